@@ -1,0 +1,49 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os/exec"
+	"strconv"
+	"syscall"
+	"time"
+)
+
+// A program is an executable, and what to tell someone who lacks it.
+type program struct {
+	name   string
+	remedy string
+}
+
+func debian(name, pkg string) program {
+	return program{name, "install the Debian package " + pkg}
+}
+
+func (p program) path() (string, error) {
+	// Debian puts servers in sbin, which is not on an ordinary user's PATH.
+	for _, name := range []string{p.name, "/usr/sbin/" + p.name} {
+		if path, err := exec.LookPath(name); err == nil {
+			return path, nil
+		}
+	}
+	return "", fmt.Errorf("%s is missing: %s", p.name, p.remedy)
+}
+
+// pinned returns a command that runs on one core and ends with ctx.
+func (p program) pinned(ctx context.Context, core int, args ...string) (*exec.Cmd, error) {
+	taskset, err := debian("taskset", "util-linux").path()
+	if err != nil {
+		return nil, err
+	}
+	path, err := p.path()
+	if err != nil {
+		return nil, err
+	}
+	cmd := exec.CommandContext(ctx, taskset, append([]string{"-c", strconv.Itoa(core), path}, args...)...)
+	// Its own process group keeps Ctrl-C from it, so that it is stopped in order.
+	// Pdeathsig stops it even when the benchmark is killed outright.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	cmd.WaitDelay = 10 * time.Second
+	return cmd, nil
+}

@@ -1,0 +1,18 @@
+package main
+
+import "testing"
+
+func TestMedianTakesTheMiddleOfEachFigure(t *testing.T) {
+	for name, tc := range map[string]struct {
+		samples []sample
+		want    sample
+	}{
+		"one":  {[]sample{{1, 2, 3, 4}}, sample{1, 2, 3, 4}},
+		"even": {[]sample{{3, 2, 5, 4}, {1, 4, 3, 6}}, sample{2, 3, 4, 5}},
+		"odd":  {[]sample{{90, 1, 5, 8}, {1, 3, 4, 7}, {2, 90, 3, 5}}, sample{2, 3, 4, 7}},
+	} {
+		if got := (result{samples: tc.samples}).median(); got != tc.want {
+			t.Errorf("%s: got %v, want %v", name, got, tc.want)
+		}
+	}
+}

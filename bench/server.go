@@ -1,0 +1,108 @@
+package main
+
+import (
+	"embed"
+	"os"
+	"path/filepath"
+	"strings"
+	"text/template"
+)
+
+//go:embed peers
+var peers embed.FS
+
+var configs = template.Must(template.ParseFS(peers, "peers/*"))
+
+// subject is the server that the others are compared with.
+const subject = "weir"
+
+// A server is a program that answers HTTP, and how to start it.
+type server struct {
+	name        string
+	program     program
+	versionFlag string // Empty for weir: its version is the working tree's.
+	config      string // A template in peers/, if it needs one.
+	args        func(site) []string
+	readyURL    func(site) string
+}
+
+// A site is where one run of a server lives. Configurations are templates over it.
+type site struct {
+	scenario
+
+	Dir    string
+	Listen string
+	API    string
+	Origin string
+}
+
+var origin = server{
+	name:     "origin",
+	program:  debian("nginx", "nginx"),
+	config:   "origin.nginx.conf",
+	args:     nginxArgs,
+	readyURL: site.rootURL,
+}
+
+func servers(weirPath string) []server {
+	return []server{
+		{
+			name:    subject,
+			program: program{weirPath, "build it, or give its path with -weir"},
+			args: func(s site) []string {
+				return []string{"run", "--upstream", "http://" + s.Origin, "--listen", s.Listen, "--api", s.API, "--data", s.Dir}
+			},
+			readyURL: func(s site) string { return "http://" + s.API + "/readyz" },
+		},
+		{
+			name: "nginx", program: debian("nginx", "nginx"), versionFlag: "-v",
+			config: "nginx.conf", args: nginxArgs, readyURL: site.rootURL,
+		},
+		{
+			name: "varnish", program: debian("varnishd", "varnish"), versionFlag: "-V",
+			config: "varnish.vcl", args: varnishArgs, readyURL: site.rootURL,
+		},
+		{
+			name: "haproxy", program: debian("haproxy", "haproxy"), versionFlag: "-v",
+			config: "haproxy.cfg", args: haproxyArgs, readyURL: site.rootURL,
+		},
+	}
+}
+
+func (s server) String() string { return s.name }
+
+func nginxArgs(s site) []string { return []string{"-p", s.Dir, "-c", s.configPath()} }
+
+func haproxyArgs(s site) []string { return []string{"-db", "-f", s.configPath()} }
+
+func varnishArgs(s site) []string {
+	return []string{
+		"-F", "-n", filepath.Join(s.Dir, "work"), "-f", s.configPath(), "-a", s.Listen, "-s", "malloc,256m",
+		"-j", "none", "-T", "none",
+		// One pool suits one core. A pass takes two threads, and none should be made mid-run.
+		"-p", "thread_pools=1", "-p", "thread_pool_min=200",
+		// The other peers keep no access log, and the default 80 MB of log would count as memory.
+		"-p", "vsl_space=1M", "-p", "vsl_mask=-" + strings.Join(strings.Fields(varnishRequestLog), ",-"),
+	}
+}
+
+// varnishRequestLog lists the records written for each request; Varnish 7.1 cannot mask all at once.
+const varnishRequestLog = `
+	ReqStart ReqMethod ReqURL ReqProtocol ReqHeader ReqUnset ReqAcct
+	RespProtocol RespStatus RespReason RespHeader RespUnset
+	BereqMethod BereqURL BereqProtocol BereqHeader BereqUnset BereqAcct
+	BerespProtocol BerespStatus BerespReason BerespHeader BerespUnset
+	BackendOpen BackendClose Fetch_Body Filters Hit Length Link Storage Timestamp TTL
+	VCL_call VCL_return VCL_use`
+
+func (s site) rootURL() string { return "http://" + s.Listen + "/" }
+
+func (s site) configPath() string { return filepath.Join(s.Dir, "config") }
+
+func (s site) writeConfig(name string) error {
+	var text strings.Builder
+	if err := configs.ExecuteTemplate(&text, name, s); err != nil {
+		return err
+	}
+	return os.WriteFile(s.configPath(), []byte(text.String()), 0o600)
+}
