@@ -1,0 +1,23 @@
+GOLANGCI_LINT ?= golangci-lint
+
+.PHONY: build test lint conformance bench
+
+build:
+	CGO_ENABLED=0 go build -trimpath -o bin/weir ./cmd/weir
+
+# The race detector allocates, so the tests that count allocations and memory also run without it.
+test:
+	go test -race ./...
+	go test -run 'Allocates|Memory' ./...
+	cd bench && go test -race ./...
+
+lint:
+	$(GOLANGCI_LINT) run
+	cd bench && $(GOLANGCI_LINT) run
+	cd conformance && npm ci && npm run check
+
+conformance: build
+	cd conformance && npm ci && node run.mjs ../bin/weir
+
+bench: build
+	cd bench && go run . -weir ../bin/weir $(BENCHFLAGS)

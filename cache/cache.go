@@ -1,0 +1,168 @@
+// Package cache is an in-memory cache that is bounded in bytes, loads each key once however many
+// callers want it, and can be purged by tag at a cost that does not depend on its size. It knows
+// nothing of HTTP.
+//
+// A caller that misses calls [Cache.Join]. The one that is told to lead loads the value, stores it
+// with [Cache.Put] if it may be kept, and ends the [Flight] that the others wait on.
+//
+// A purge touches no entry. It raises a fence: each entry remembers when its load began, and is
+// checked against the fences raised since then when it is read. So a purge also catches the loads
+// that are under way.
+package cache
+
+import (
+	"math"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/maypok86/otter/v2"
+)
+
+// An Entry is a value with what the cache must know about it. Its fields do not change once it has
+// been put or handed to a flight.
+type Entry[V any] struct {
+	Value V
+	// Tags are the names that a purge can reach the entry by.
+	Tags []string
+	// Size is the memory that Value holds, in bytes. The cache adds the key, the tags and its own.
+	Size int
+	// Until is when the entry is of no more use, not even as a stale copy.
+	Until time.Time
+	// Began is [Cache.Now] from before the value's load began.
+	Began Stamp
+
+	grown   atomic.Int64
+	checked atomic.Uint64 // the last stamp at which the fences were consulted
+	purged  atomic.Int64  // zero, gone, or the time of a soft purge in Unix nanoseconds
+}
+
+// SoftPurged returns when a soft purge made the entry stale, as of the last time that the cache
+// returned or checked it.
+func (e *Entry[V]) SoftPurged() (at time.Time, ok bool) {
+	if nanos := e.purged.Load(); nanos > 0 {
+		return time.Unix(0, nanos), true
+	}
+	return time.Time{}, false
+}
+
+// A Cache holds entries by key. It is safe for concurrent use.
+type Cache[V any] struct {
+	memory    *otter.Cache[string, *Entry[V]]
+	fences    fences
+	evictions atomic.Uint64
+
+	mu      sync.Mutex
+	flights map[string]*Flight[V]
+
+	sweepWanted chan struct{}
+	closing     chan struct{}
+	sweeper     sync.WaitGroup
+}
+
+// New returns a cache that holds at most maxBytes, indexes included. Close it when done.
+func New[V any](maxBytes int64) *Cache[V] {
+	c := &Cache[V]{
+		flights:     map[string]*Flight[V]{},
+		sweepWanted: make(chan struct{}, 1),
+		closing:     make(chan struct{}),
+	}
+	c.fences.init()
+	c.memory = otter.Must(&otter.Options[string, *Entry[V]]{
+		MaximumWeight: 1,
+		Weigher:       weigh[V],
+		ExpiryCalculator: otter.ExpiryWritingFunc(func(e otter.Entry[string, *Entry[V]]) time.Duration {
+			return max(time.Until(e.Value.Until), 1)
+		}),
+		OnAtomicDeletion: func(e otter.DeletionEvent[string, *Entry[V]]) {
+			if e.Cause == otter.CauseOverflow {
+				c.evictions.Add(1)
+			}
+		},
+		Executor: func(upkeep func()) { upkeep() }, // a goroutine would cost more than the upkeep does
+	})
+	c.Resize(maxBytes)
+	c.sweeper.Go(c.sweepWhenWanted)
+	return c
+}
+
+// entryOverhead covers an Entry, its node, its slot in the table and its share of the sketch.
+const entryOverhead = 256
+
+func weigh[V any](key string, e *Entry[V]) uint32 {
+	size := entryOverhead + len(key) + e.Size + int(e.grown.Load())
+	for _, tag := range e.Tags {
+		size += 24 + len(tag)
+	}
+	return uint32(min(int64(size), math.MaxUint32))
+}
+
+// Resize changes the bound. Entries are evicted only if they no longer fit.
+func (c *Cache[V]) Resize(maxBytes int64) {
+	forFences := maxBytes / 32
+	c.fences.resize(forFences)
+	c.memory.SetMaximum(uint64(max(maxBytes-forFences, 1)))
+}
+
+// Close stops the cache's goroutines.
+func (c *Cache[V]) Close() {
+	close(c.closing)
+	c.sweeper.Wait()
+	c.memory.StopAllGoroutines()
+}
+
+// Get returns the entry under key, or nil if there is none or it was purged. It does not keep key.
+func (c *Cache[V]) Get(key string) *Entry[V] {
+	e, _ := c.memory.GetIfPresent(key)
+	if e == nil || c.Dropped(e) {
+		return nil
+	}
+	return e
+}
+
+// Put stores e in place of seen, which is what Get returned before the load began. It reports false,
+// and stores nothing, if e has been purged already or if another load has filled the key since.
+func (c *Cache[V]) Put(key string, e, seen *Entry[V]) (stored bool) {
+	if c.Dropped(e) {
+		return false
+	}
+	c.memory.Compute(key, func(held *Entry[V], _ bool) (*Entry[V], otter.ComputeOp) {
+		if stored = held == nil || held == seen || held.Began < e.Began || c.Dropped(held); stored {
+			return e, otter.WriteOp
+		}
+		return held, otter.CancelOp
+	})
+	return stored
+}
+
+// Remove removes e if it is still the entry under key.
+func (c *Cache[V]) Remove(key string, e *Entry[V]) { c.ifHeld(key, e, otter.InvalidateOp) }
+
+// Grow records that the value of the entry under key now holds more bytes.
+func (c *Cache[V]) Grow(key string, e *Entry[V], bytes int) {
+	e.grown.Add(int64(bytes))
+	c.ifHeld(key, e, otter.WriteOp)
+}
+
+func (c *Cache[V]) ifHeld(key string, e *Entry[V], op otter.ComputeOp) {
+	c.memory.Compute(key, func(held *Entry[V], _ bool) (*Entry[V], otter.ComputeOp) {
+		if held == e {
+			return e, op
+		}
+		return held, otter.CancelOp
+	})
+}
+
+// Stats is a snapshot of a cache. Purged entries count until they are replaced, swept or evicted.
+type Stats struct {
+	Entries   int
+	Bytes     int64
+	Evictions uint64
+	Purges    uint64
+}
+
+// Stats returns a snapshot.
+func (c *Cache[V]) Stats() Stats {
+	c.memory.CleanUp()
+	return Stats{c.memory.EstimatedSize(), int64(c.memory.WeightedSize()), c.evictions.Load(), uint64(c.Now())}
+}

@@ -1,0 +1,89 @@
+package client
+
+import (
+	"strings"
+	"time"
+)
+
+// An Error is a refusal by the API: its problem details (RFC 9457).
+type Error struct {
+	Title  string `json:"title"`
+	Status int    `json:"status"`
+	Detail string `json:"detail"`
+	// Errors lists the faults in a configuration file.
+	Errors []string `json:"errors,omitempty"`
+}
+
+func (e *Error) Error() string { return strings.Join(append([]string{e.Detail}, e.Errors...), "\n") }
+
+// A Purge names cached responses. It reaches those that any of its lists name.
+type Purge struct {
+	Tags []string `json:"tags,omitempty"`
+	// URLs are exact, query included. A bare path stands for that path on any host.
+	URLs []string `json:"urls,omitempty"`
+	// Prefixes are the starts of URLs or of bare paths.
+	Prefixes []string `json:"prefixes,omitempty"`
+	Routes   []string `json:"routes,omitempty"`
+	// Soft makes the responses stale and keeps them, for revalidation and the stale windows.
+	Soft bool `json:"soft,omitempty"`
+}
+
+// Purged answers a Purge. It cannot count responses: a purge does not visit them.
+type Purged struct {
+	// Names is how many tags, URLs, prefixes and routes were purged.
+	Names int  `json:"names"`
+	Soft  bool `json:"soft"`
+}
+
+// Reloaded answers a reload.
+type Reloaded struct {
+	Routes    int `json:"routes"`
+	Upstreams int `json:"upstreams"`
+}
+
+// Status is a snapshot of a node. Its counts run from the node's start.
+type Status struct {
+	Version     string           `json:"version"`
+	Started     time.Time        `json:"started"`
+	Loaded      time.Time        `json:"loaded"` // when the configuration was last applied
+	Listen      []string         `json:"listen"`
+	Connections int              `json:"connections"`
+	Cache       CacheStatus      `json:"cache"`
+	Routes      []RouteStatus    `json:"routes"`
+	Upstreams   []UpstreamStatus `json:"upstreams"`
+}
+
+// CacheStatus describes the memory cache. Purged entries count until their room is needed.
+type CacheStatus struct {
+	Entries   int    `json:"entries"`
+	Bytes     int64  `json:"bytes"`
+	MaxBytes  int64  `json:"max_bytes"`
+	Evictions uint64 `json:"evictions"`
+	Purges    uint64 `json:"purges"`
+}
+
+// RouteStatus describes a route.
+type RouteStatus struct {
+	Name     string   `json:"name"`
+	Match    []string `json:"match"`
+	Upstream string   `json:"upstream"`
+	Requests uint64   `json:"requests"`
+	Errors   uint64   `json:"errors"` // responses with a 5xx status
+	// Cache counts reads by outcome: hit, stale, coalesced, revalidated, miss and pass.
+	Cache map[string]uint64 `json:"cache"`
+}
+
+// UpstreamStatus describes an upstream.
+type UpstreamStatus struct {
+	Name     string         `json:"name"`
+	Requests uint64         `json:"requests"`
+	Errors   uint64         `json:"errors"` // no answer, or a 5xx status
+	Servers  []ServerStatus `json:"servers"`
+}
+
+// ServerStatus counts the connections to one server.
+type ServerStatus struct {
+	URL    string `json:"url"`
+	Active int    `json:"active"`
+	Idle   int    `json:"idle"`
+}

@@ -1,0 +1,94 @@
+// Package cli is the weir command.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"runtime"
+	"runtime/debug"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/weirproxy/weir/internal/config"
+)
+
+// Main runs the command line and returns its exit code.
+func Main(args []string) int {
+	root := &cli.Command{
+		Name:    "weir",
+		Usage:   "keep HTTP backends alive under a surge",
+		Version: version(),
+		Commands: []*cli.Command{
+			runCommand(), initCommand(), checkCommand(), statusCommand(), purgeCommand(), reloadCommand(), versionCommand(),
+		},
+		Action: func(_ context.Context, cmd *cli.Command) error {
+			if name := cmd.Args().First(); name != "" {
+				return fmt.Errorf("unknown command %q; see weir --help", name)
+			}
+			return cli.ShowRootCommandHelp(cmd)
+		},
+		OnUsageError:   usageError,
+		ExitErrHandler: func(context.Context, *cli.Command, error) {},
+	}
+	for _, cmd := range root.Commands {
+		cmd.OnUsageError = usageError
+		cmd.DisableSliceFlagSeparator = true // tags and URLs may hold commas
+		if cmd.ArgsUsage == "" {
+			cmd.Before = refuseArguments
+		}
+	}
+	err := root.Run(context.Background(), args)
+	switch {
+	case err == nil:
+		return 0
+	case errors.As(err, new(config.Faults)):
+		fmt.Fprintln(os.Stderr, err) // file:line first, for editors
+	default:
+		fmt.Fprintln(os.Stderr, "weir:", err)
+	}
+	return 1
+}
+
+func usageError(_ context.Context, cmd *cli.Command, err error, _ bool) error {
+	return fmt.Errorf("%w; see %s --help", err, cmd.FullName())
+}
+
+func refuseArguments(ctx context.Context, cmd *cli.Command) (context.Context, error) {
+	if cmd.Args().Present() {
+		return ctx, usageError(ctx, cmd, fmt.Errorf("unexpected argument %q", cmd.Args().First()), true)
+	}
+	return ctx, nil
+}
+
+func configFlag() cli.Flag {
+	return &cli.StringFlag{Name: "config", Aliases: []string{"c"}, Value: config.DefaultFile, Usage: "the configuration `FILE`"}
+}
+
+// explainMissing adds the way out to the error for a configuration file that is not there.
+func explainMissing(err error, file string) error {
+	if missing, ok := errors.AsType[*fs.PathError](err); ok && missing.Path == file && errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%s does not exist; write one with weir init, or use weir run --upstream URL", file)
+	}
+	return err
+}
+
+func versionCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "version",
+		Usage: "print the version",
+		Action: func(context.Context, *cli.Command) error {
+			fmt.Printf("weir %s (%s, %s/%s)\n", version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+			return nil
+		},
+	}
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
+		return info.Main.Version
+	}
+	return "devel"
+}

@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/weirproxy/weir/internal/config"
+)
+
+//go:embed starter.yaml
+var starter []byte
+
+func initCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "init",
+		Usage: "write a configuration file to start from",
+		Flags: []cli.Flag{configFlag()},
+		Action: func(_ context.Context, cmd *cli.Command) error {
+			name := cmd.String("config")
+			file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+			if errors.Is(err, fs.ErrExist) {
+				return fmt.Errorf("%s exists already; move it away, or name another file with -c", name)
+			}
+			if err != nil {
+				return err
+			}
+			_, err = file.Write(starter)
+			if err = errors.Join(err, file.Close()); err == nil {
+				fmt.Printf("wrote %s; put your backend's URL in it, then start weir run\n", name)
+			}
+			return err
+		},
+	}
+}
+
+func checkCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "check",
+		Usage: "check a configuration file without running it",
+		Flags: []cli.Flag{configFlag()},
+		Action: func(_ context.Context, cmd *cli.Command) error {
+			name := cmd.String("config")
+			cfg, err := config.Source{File: name}.Load()
+			if err == nil {
+				fmt.Printf("%s is valid: %s, %s\n", name, count(len(cfg.Routes), "route"), count(len(cfg.Upstreams), "upstream"))
+			}
+			return explainMissing(err, name)
+		},
+	}
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}

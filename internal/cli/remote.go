@@ -1,0 +1,119 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/weirproxy/weir/client"
+	"github.com/weirproxy/weir/internal/config"
+	"github.com/weirproxy/weir/internal/datadir"
+)
+
+// remote completes a command that calls the API and shows the reply, as JSON if asked.
+func remote[Reply any](
+	cmd *cli.Command, call func(context.Context, *client.Client, *cli.Command) (Reply, error), show func(Reply),
+) *cli.Command {
+	cmd.Flags = append(cmd.Flags,
+		&cli.StringFlag{Name: "api", Sources: cli.EnvVars("WEIR_API"), Usage: "the API's `ADDRESS`", DefaultText: "the file's, or " + config.DefaultAPI},
+		&cli.StringFlag{Name: "data", Usage: "the data `FOLDER` that holds the token", DefaultText: "the file's, or " + config.DefaultData},
+		configFlag(),
+		&cli.BoolFlag{Name: "json", Usage: "print JSON"},
+	)
+	cmd.Action = func(ctx context.Context, cmd *cli.Command) error {
+		address, token, err := locate(cmd)
+		if err != nil {
+			return err
+		}
+		ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+		defer cancel()
+		reply, err := call(ctx, client.New(address, token), cmd)
+		switch {
+		case err != nil:
+			return explainRemote(err, address)
+		case cmd.Bool("json"):
+			encoder := json.NewEncoder(os.Stdout)
+			encoder.SetIndent("", "  ")
+			return encoder.Encode(reply)
+		}
+		show(reply)
+		return nil
+	}
+	return cmd
+}
+
+// locate finds the API and its token: in the flags and the environment, or else where the node would.
+func locate(cmd *cli.Command) (address, token string, err error) {
+	file := cmd.String("config")
+	if _, err := os.Stat(file); err != nil && cmd.IsSet("config") {
+		return "", "", err
+	}
+	api, data := config.Locate(file)
+	address = cmp.Or(cmd.String("api"), api.Listen.String())
+	if token = cmp.Or(os.Getenv("WEIR_TOKEN"), api.Token); token == "" {
+		if token, err = datadir.Dir(cmp.Or(cmd.String("data"), data)).Token(); err != nil {
+			err = fmt.Errorf("no token: %w; start weir here, or set WEIR_TOKEN, --data or -c", err)
+		}
+	}
+	return address, token, err
+}
+
+func explainRemote(err error, address string) error {
+	if refusal, ok := errors.AsType[*client.Error](err); ok && refusal.Status == http.StatusUnauthorized {
+		return fmt.Errorf("the API at %s refused the token; set WEIR_TOKEN, or --data to that node's data folder", address)
+	}
+	if unreachable, ok := errors.AsType[*net.OpError](err); ok {
+		return fmt.Errorf("cannot reach the API at %s: %w; is weir running?", address, unreachable.Err)
+	}
+	return err
+}
+
+func reloadCommand() *cli.Command {
+	return remote(
+		&cli.Command{Name: "reload", Usage: "make the running node read its configuration again"},
+		func(ctx context.Context, c *client.Client, _ *cli.Command) (client.Reloaded, error) {
+			return c.Reload(ctx)
+		},
+		func(r client.Reloaded) {
+			fmt.Printf("reloaded: %s, %s\n", count(r.Routes, "route"), count(r.Upstreams, "upstream"))
+		})
+}
+
+func purgeCommand() *cli.Command {
+	return remote(
+		&cli.Command{
+			Name:      "purge",
+			Usage:     "drop cached responses",
+			ArgsUsage: "[URL ...]",
+			UsageText: "weir purge /products/42 https://shop.example/about\n" +
+				"weir purge --tag sku:42 --prefix /search --route listing [--soft]",
+			Flags: []cli.Flag{
+				&cli.StringSliceFlag{Name: "tag", Usage: "those with this `TAG`"},
+				&cli.StringSliceFlag{Name: "url", Usage: "this `URL`, or this path on any host"},
+				&cli.StringSliceFlag{Name: "prefix", Usage: "those whose URL or path starts with `PREFIX`"},
+				&cli.StringSliceFlag{Name: "route", Usage: "all of this `ROUTE`"},
+				&cli.BoolFlag{Name: "soft", Usage: "make them stale and keep them, for revalidation and the stale windows"},
+			},
+		},
+		func(ctx context.Context, c *client.Client, cmd *cli.Command) (client.Purged, error) {
+			return c.Purge(ctx, client.Purge{
+				Tags: cmd.StringSlice("tag"), URLs: append(cmd.StringSlice("url"), cmd.Args().Slice()...),
+				Prefixes: cmd.StringSlice("prefix"), Routes: cmd.StringSlice("route"), Soft: cmd.Bool("soft"),
+			})
+		},
+		func(p client.Purged) {
+			if p.Soft {
+				fmt.Println("marked stale")
+			} else {
+				fmt.Println("purged")
+			}
+		})
+}

@@ -1,0 +1,77 @@
+package compress
+
+import (
+	"bytes"
+	"sync"
+	"sync/atomic"
+)
+
+// Forms is a stored body in each coding that has been asked for. Each is made once.
+type Forms struct {
+	// Origin is the coding that the body came in.
+	Origin Coding
+
+	plain, original []byte
+	made            atomic.Pointer[made] // apart, because most bodies never need it
+}
+
+type made struct {
+	size       atomic.Int64
+	gzip, zstd struct {
+		once  sync.Once
+		bytes []byte
+	}
+}
+
+// NewForms returns the forms of a body, which it keeps. It must decode to at most limit bytes.
+func NewForms(origin Coding, body []byte, limit int64) (*Forms, error) {
+	plain, err := Decode(origin, body, limit)
+	if err != nil {
+		return nil, err
+	}
+	if origin == Identity {
+		body = nil
+	}
+	return &Forms{Origin: origin, plain: plain, original: body}, nil
+}
+
+// Plain returns the body in identity coding.
+func (f *Forms) Plain() []byte { return f.plain }
+
+// Size returns the memory that the forms hold so far.
+func (f *Forms) Size() int {
+	size := 64 + cap(f.plain) + cap(f.original)
+	if m := f.made.Load(); m != nil {
+		size += int(m.size.Load())
+	}
+	return size
+}
+
+// Choose returns the coding in which to send a stored body. suits is what [Compressor.Suits] says of it.
+func (c *Compressor) Choose(f *Forms, accept Accept, suits bool) Coding {
+	return accept.choose(f.Origin, suits || !c.Off && accept[Identity] == 0)
+}
+
+// Form returns a stored body in a coding that Choose gave, and by how much that made the forms grow.
+func (c *Compressor) Form(f *Forms, coding Coding) (body []byte, grew int) {
+	switch coding {
+	case Identity:
+		return f.plain, 0
+	case f.Origin:
+		return f.original, 0
+	}
+	if f.made.Load() == nil {
+		f.made.CompareAndSwap(nil, new(made))
+	}
+	m := f.made.Load()
+	form := &m.gzip
+	if coding == Zstd {
+		form = &m.zstd
+	}
+	form.once.Do(func() {
+		form.bytes = bytes.Clone(encode(coding, c.Level, f.plain))
+		grew = cap(form.bytes) + 96
+		m.size.Add(int64(grew))
+	})
+	return form.bytes, grew
+}

@@ -1,0 +1,142 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"reflect"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/weirproxy/weir/internal/route"
+)
+
+const maxFile = 16 * MB
+
+// A Source is where a configuration comes from: a file, or one upstream for all requests, with the
+// command line's overrides.
+type Source struct {
+	File     string
+	Upstream string
+	Listen   []string
+	API      string
+	Data     string
+}
+
+// Load reads the configuration as it stands now. The error for a bad file is [Faults].
+func (s Source) Load() (*Config, error) {
+	cfg, err := s.base()
+	if err != nil {
+		return nil, err
+	}
+	if len(s.Listen) > 0 {
+		cfg.Listen = make([]Address, len(s.Listen))
+	}
+	for i, text := range s.Listen {
+		if err := cfg.Listen[i].UnmarshalText([]byte(text)); err != nil {
+			return nil, fmt.Errorf("--listen: %w", err)
+		}
+	}
+	if s.API != "" {
+		if err := cfg.API.Listen.UnmarshalText([]byte(s.API)); err != nil {
+			return nil, fmt.Errorf("--api: %w", err)
+		}
+	}
+	if s.Data != "" {
+		cfg.Data = s.Data
+	}
+	return cfg, nil
+}
+
+func (s Source) base() (*Config, error) {
+	if s.Upstream != "" {
+		return forUpstream(s.Upstream)
+	}
+	text, err := read(s.File)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(s.File, text)
+}
+
+func read(name string) ([]byte, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(file, int64(maxFile)+1))
+	if Size(len(text)) > maxFile {
+		return nil, Faults{{File: name, Message: "the file is larger than " + maxFile.String()}}
+	}
+	return text, err
+}
+
+// forUpstream returns the configuration with one route and one upstream, both named "default".
+func forUpstream(url string) (*Config, error) {
+	cfg, upstream, all := new(Config), &Upstream{Servers: make([]Server, 1)}, &Route{Upstream: "default"}
+	if err := upstream.Servers[0].UnmarshalText([]byte(url)); err != nil {
+		return nil, fmt.Errorf("--upstream: %w", err)
+	}
+	cfg.setDefaults()
+	upstream.setDefaults()
+	all.setDefaults()
+	all.Match = []route.Pattern{route.Everything}
+	cfg.Upstreams, cfg.Routes = map[string]*Upstream{"default": upstream}, map[string]*Route{"default": all}
+	return cfg, cfg.check(&report{})
+}
+
+// Parse reads a file's text. The error is [Faults].
+func Parse(name string, text []byte) (*Config, error) {
+	root, err := parseYAML(text)
+	if err != nil {
+		return nil, Faults{syntaxFault(name, text, err)}
+	}
+	cfg, d := new(Config), newDecoder(name)
+	d.decode("", root, reflect.ValueOf(cfg).Elem())
+	if err := d.err(); err != nil {
+		return nil, err
+	}
+	return cfg, cfg.check(d.report)
+}
+
+// parseYAML returns the text's one document, which may be null.
+func parseYAML(text []byte) (*yaml.Node, error) {
+	root := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null"}
+	for documents := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		var document yaml.Node
+		switch err := documents.Decode(&document); {
+		case errors.Is(err, io.EOF):
+			return root, nil
+		case err != nil:
+			return nil, err
+		case len(document.Content) == 0 || document.Content[0].ShortTag() == "!!null":
+		case root.Tag != "!!null":
+			return nil, &yaml.LoadError{Message: "a second document follows ---; weir reads one", Mark: yaml.Mark{Line: document.Line}}
+		default:
+			root = document.Content[0]
+		}
+	}
+}
+
+func syntaxFault(name string, text []byte, err error) Fault {
+	syntax, ok := errors.AsType[*yaml.LoadError](err)
+	if !ok {
+		return Fault{File: name, Message: err.Error()}
+	}
+	fault := Fault{File: name, Line: syntax.Mark.Line, Message: syntax.Message}
+	if from := syntax.ContextMark.Line; from != 0 && from != fault.Line {
+		fault.Message += fmt.Sprintf(" (%s from line %d)", syntax.ContextMsg, from)
+	}
+	lines := strings.Split(string(text), "\n")
+	switch line := lines[min(max(fault.Line, 1), len(lines))-1]; {
+	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
+		fault.Message += "; indent with spaces, not tabs"
+	case strings.ContainsAny(line, "{[*"):
+		fault.Message += "; a value that holds { } [ ] or starts with * may need quotes"
+	}
+	return fault
+}

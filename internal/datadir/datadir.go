@@ -1,0 +1,67 @@
+// Package datadir keeps the data folder: what a node stores between runs.
+package datadir
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// format is the version of the folder's layout, kept in its file of the same name.
+const format = "1"
+
+// A Dir is the path of a data folder.
+type Dir string
+
+// Open makes the folder if need be, and checks that this version of weir can read it.
+func (d Dir) Open() error {
+	if err := os.MkdirAll(string(d), 0o700); err != nil {
+		return fmt.Errorf("cannot make the data folder: %w", err)
+	}
+	// An empty folder was made for weir. One with other files in it is not weir's to lock down.
+	if files, err := os.ReadDir(string(d)); err == nil && len(files) == 0 {
+		_ = os.Chmod(string(d), 0o700) // a mount point may belong to another user; the files are private anyway
+	}
+	found, err := d.readOrCreate("format", format)
+	if err == nil && found != format {
+		err = fmt.Errorf("the data folder %s has format %q, and this weir reads format %s", d, found, format)
+	}
+	return err
+}
+
+// Token returns the API token that the folder holds.
+func (d Dir) Token() (string, error) { return d.read("token") }
+
+// EnsureToken returns the API token that the folder holds, and makes one if it has none.
+func (d Dir) EnsureToken() (string, error) { return d.readOrCreate("token", rand.Text()) }
+
+func (d Dir) read(name string) (string, error) {
+	path := filepath.Join(string(d), name)
+	content, err := os.ReadFile(path)
+	text := strings.TrimSpace(strings.TrimPrefix(string(content), "\uFEFF"))
+	if err == nil && text == "" {
+		err = fmt.Errorf("%s is empty; remove it, and weir writes it again", path)
+	}
+	return text, err
+}
+
+// readOrCreate creates a file whole or not at all, even if the power fails.
+func (d Dir) readOrCreate(name, text string) (string, error) {
+	if found, err := d.read(name); !errors.Is(err, fs.ErrNotExist) {
+		return found, err
+	}
+	file, err := os.CreateTemp(string(d), "."+name+"-*") // with mode 0600
+	if err != nil {
+		return "", fmt.Errorf("cannot write to the data folder: %w", err)
+	}
+	defer os.Remove(file.Name())
+	_, err = file.WriteString(text + "\n")
+	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return "", err
+	}
+	return text, os.Rename(file.Name(), filepath.Join(string(d), name))
+}

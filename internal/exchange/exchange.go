@@ -1,0 +1,149 @@
+// Package exchange holds what every stage of the gateway shares: a request, its response, and the
+// Handler that turns one into the other.
+//
+// The strings and slices in a Request or Response are borrowed: they point into buffers that are
+// wiped and reused when the exchange ends. Whatever outlives the exchange must be cloned.
+package exchange
+
+import (
+	"net/netip"
+	"strings"
+	"time"
+)
+
+// A Handler fills in the response to a request. If it returns an error, it has left no stream open
+// in the response, and the caller answers with [Response.Fail].
+type Handler interface {
+	Serve(req *Request, resp *Response) error
+}
+
+// A Client is the far end of an exchange.
+type Client interface {
+	// Gone reports whether the client has hung up. It may cost a system call.
+	Gone() bool
+	// Inform sends an interim (1xx) response.
+	Inform(status int, header Header)
+}
+
+// An Observer is told of an exchange once its response has been sent or given up on.
+type Observer interface {
+	Observe(req *Request, resp *Response)
+}
+
+// A Request is what a client asked, less the fields that concern only its connection.
+type Request struct {
+	Method string
+	Scheme string
+	Host   string // in lower case, with the port if the client sent one
+	Target string // path and query, as sent
+	Proto  string
+	Header Header // without Host and the framing fields
+	Body   Body   // Length is Unknown if the request has no framing at all
+	// Upgrade is the protocol that the client asks to switch to, if any.
+	Upgrade string
+
+	Client Client     // nil for a request that weir makes itself
+	Peer   netip.Addr // the other end of the connection; zero on a Unix socket
+	IP     string     // the client's address, which is Peer unless Peer is a trusted proxy
+	// Trusted says that Peer is a trusted proxy, whose forwarding fields are still in Header.
+	Trusted bool
+	// Site is the host that the client addressed. It is Host unless a trusted proxy says otherwise.
+	Site string
+	// Shared says that others wait for the response, so it is fetched even if Client leaves.
+	Shared bool
+
+	ID       string
+	Start    time.Time
+	Params   []string // the values of the route's parameters, decoded
+	Observer Observer
+	Scratch  Scratch
+}
+
+// Path returns the target's path, still escaped.
+func (r *Request) Path() string {
+	path, _, _ := strings.Cut(r.Target, "?")
+	return path
+}
+
+// Query returns the target's query, still escaped.
+func (r *Request) Query() string {
+	_, query, _ := strings.Cut(r.Target, "?")
+	return query
+}
+
+// IsRead reports whether the method is GET or HEAD.
+func (r *Request) IsRead() bool { return r.Method == "GET" || r.Method == "HEAD" }
+
+// IsSafe reports whether the method is read-only (RFC 9110, 9.2.1).
+func (r *Request) IsSafe() bool {
+	return r.IsRead() || r.Method == "OPTIONS" || r.Method == "TRACE" || r.Method == "QUERY"
+}
+
+// IsIdempotent reports whether the request may be sent twice (RFC 9110, 9.2.2).
+func (r *Request) IsIdempotent() bool {
+	return r.IsSafe() || r.Method == "PUT" || r.Method == "DELETE"
+}
+
+// Detach returns a GET for the same resource that borrows nothing and has no client.
+func (r *Request) Detach() *Request {
+	params := make([]string, len(r.Params))
+	for i, value := range r.Params {
+		params[i] = strings.Clone(value)
+	}
+	return &Request{
+		Method:  "GET",
+		Scheme:  strings.Clone(r.Scheme),
+		Host:    strings.Clone(r.Host),
+		Target:  strings.Clone(r.Target),
+		Header:  r.Header.Clone(),
+		Body:    Body{Length: Unknown},
+		IP:      strings.Clone(r.IP),
+		Trusted: r.Trusted,
+		Site:    strings.Clone(r.Site),
+		ID:      strings.Clone(r.ID),
+		Start:   r.Start,
+		Params:  params,
+	}
+}
+
+// Reset readies the request for reuse.
+func (r *Request) Reset() {
+	r.Scratch.Reset()
+	*r = Request{Header: r.Header[:0], Params: r.Params[:0], Scratch: r.Scratch}
+}
+
+// A Response is the answer to a Request.
+type Response struct {
+	Status int
+	Reason string // the origin's reason phrase; empty for the standard one
+	Header Header // without the framing fields
+	Body   Body
+	// Tunnel is the origin's connection after a 101. The wire closes it.
+	Tunnel Tunnel
+	// Encoded says that the body's content coding is already chosen for this client.
+	Encoded bool
+
+	Cache    CacheStatus
+	Upstream string // the server that answered, if one did
+	Err      *Error // why weir made the response itself, or why sending it stopped
+	Sent     int64  // bytes of body written to the client
+	Scratch  Scratch
+}
+
+// HasNoBody reports whether a response with this status never has content (RFC 9110, 6.4.1).
+func HasNoBody(status int) bool { return status < 200 || status == 204 || status == 304 }
+
+// Discard drops the reply so that another can take its place. What the cache did is kept.
+func (r *Response) Discard() {
+	r.Body.Discard()
+	if r.Tunnel != nil {
+		r.Tunnel.Close()
+	}
+	*r = Response{Header: r.Header[:0], Cache: r.Cache, Upstream: r.Upstream, Scratch: r.Scratch}
+}
+
+// Reset readies the response for reuse.
+func (r *Response) Reset() {
+	r.Scratch.Reset()
+	*r = Response{Header: r.Header[:0], Scratch: r.Scratch}
+}

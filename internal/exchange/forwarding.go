@@ -1,0 +1,21 @@
+package exchange
+
+import "strings"
+
+// The forwarding fields that weir writes, and the field that carries a request's id.
+const (
+	ForwardedFor   = "X-Forwarded-For"
+	ForwardedHost  = "X-Forwarded-Host"
+	ForwardedProto = "X-Forwarded-Proto"
+	RequestID      = "X-Request-Id"
+)
+
+// IsForwarding reports whether the field is one in which proxies describe the original request.
+// Underscores count as hyphens, as they do for origins that use CGI's names.
+func (f Field) IsForwarding() bool {
+	if f.Name[0]|0x20 != 'x' {
+		return f.Is("Forwarded")
+	}
+	f.Name = strings.ReplaceAll(f.Name, "_", "-")
+	return HasPrefixFold(f.Name, "X-Forwarded-") || f.Is("X-Real-IP")
+}

@@ -1,0 +1,37 @@
+package gateway
+
+import (
+	"net/http"
+
+	"github.com/weirproxy/weir/internal/config"
+	"github.com/weirproxy/weir/internal/exchange"
+)
+
+// limitBody refuses a body that is announced as too large, and cuts one that turns out to be.
+func limitBody(req *exchange.Request, limit config.Size) error {
+	switch {
+	case limit == 0:
+	case req.Body.Length > int64(limit):
+		return bodyTooLarge(limit)
+	case req.Body.Length == exchange.Unknown && req.Body.Stream != nil:
+		req.Body.Stream = &limitedBody{Stream: req.Body.Stream, limit: limit}
+	}
+	return nil
+}
+
+func bodyTooLarge(limit config.Size) error {
+	return exchange.Refuse(http.StatusRequestEntityTooLarge, "the request's body is larger than %s", limit)
+}
+
+type limitedBody struct {
+	exchange.Stream
+	limit, read config.Size
+}
+
+func (b *limitedBody) Read(p []byte) (int, error) {
+	n, err := b.Stream.Read(p)
+	if b.read += config.Size(n); b.read > b.limit {
+		return 0, bodyTooLarge(b.limit)
+	}
+	return n, err
+}

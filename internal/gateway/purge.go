@@ -1,0 +1,72 @@
+package gateway
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/weirproxy/weir/client"
+	"github.com/weirproxy/weir/internal/config"
+	"github.com/weirproxy/weir/internal/httpcache"
+)
+
+const maxPurgeNames = 10_000
+
+// Purge drops stored responses. If any part of the request is wrong, it drops none and says why.
+func (g *Gateway) Purge(asked client.Purge) (client.Purged, error) {
+	p := g.plan.Load()
+	purged := client.Purged{Names: len(asked.Tags) + len(asked.URLs) + len(asked.Prefixes) + len(asked.Routes), Soft: asked.Soft}
+	switch {
+	case purged.Names == 0:
+		return purged, errors.New("name at least one tag, URL, prefix or route")
+	case purged.Names > maxPurgeNames:
+		return purged, fmt.Errorf("a purge holds at most %d tags, URLs, prefixes and routes", maxPurgeNames)
+	case slices.ContainsFunc(asked.Tags, func(tag string) bool { return strings.TrimSpace(tag) == "" }):
+		return purged, errors.New("a tag is empty")
+	}
+	for _, name := range asked.Routes {
+		if p.config.Routes[name] == nil {
+			return purged, fmt.Errorf("no route is named %q", name)
+		}
+	}
+	urls, urlsErr := parseLocations(asked.URLs)
+	prefixes, prefixesErr := parseLocations(asked.Prefixes)
+	if err := errors.Join(urlsErr, prefixesErr); err != nil {
+		return purged, err
+	}
+	g.store.Purge(httpcache.Purge{
+		Tags: asked.Tags, URLs: p.withKeyed(urls), Prefixes: prefixes, Routes: asked.Routes, Soft: asked.Soft,
+	})
+	return purged, nil
+}
+
+func parseLocations(texts []string) ([]config.Location, error) {
+	locations := make([]config.Location, len(texts))
+	for i, text := range texts {
+		if err := locations[i].UnmarshalText([]byte(text)); err != nil {
+			return nil, err
+		}
+	}
+	return locations, nil
+}
+
+// withKeyed adds each URL as its route keys it, without the parameters that the route ignores.
+func (p *plan) withKeyed(urls []config.Location) []config.Location {
+	anyHost := append(p.routes.Hosts(), "")
+	for _, url := range urls {
+		hosts := anyHost
+		if url.Host != "" {
+			hosts = []string{url.Host}
+		}
+		if !strings.Contains(url.Target, "?") {
+			continue
+		}
+		for _, host := range hosts {
+			if _, found := p.resolve(url, host); found != nil && found.cache.Keyed(url) != url {
+				urls = append(urls, found.cache.Keyed(url))
+			}
+		}
+	}
+	return urls
+}

@@ -1,0 +1,153 @@
+package httpcache
+
+import (
+	"bytes"
+	"errors"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/weirproxy/weir/cache"
+	"github.com/weirproxy/weir/internal/compress"
+	"github.com/weirproxy/weir/internal/exchange"
+)
+
+const (
+	// A client gets a body as it arrives once it has waited this long for the whole.
+	patience = 100 * time.Millisecond
+	// Waiters fetch for themselves once a body has taken this long, since it may never end.
+	longPatience = 10 * time.Second
+)
+
+// A filing is an entry that lacks only its body. It borrows nothing, so it can outlive its read.
+type filing struct {
+	*Stage
+	key    string
+	entry  *entry
+	seen   *entry
+	class  class
+	flight *cache.Flight[*object]
+	keep   bool
+}
+
+func (f *fetch) file() *filing {
+	resp := f.resp
+	if !resp.Header.Has("Date") { // RFC 9110, 6.6.1
+		resp.Header.Add("Date", f.now.UTC().Format(http.TimeFormat))
+	}
+	o := &object{status: resp.Status, phrase: strings.Clone(resp.Reason), terms: f.terms, share: 1 - f.Jitter*rand.Float64()}
+	o.setHeader(resp.Header)
+	if o.vary = varyNames(o.header); !f.trimmed && o.header.Has("Content-Encoding") && !slices.Contains(o.vary, acceptEncoding) {
+		o.vary = append(o.vary, acceptEncoding)
+	}
+	o.selector = strings.Clone(f.selector(f.req, o.vary))
+	e := &entry{Value: o, Tags: append(f.requestTags(f.req), responseTags(o.header)...), Began: f.began}
+	return &filing{f.Stage, strings.Clone(f.key), e, f.entry, f.class, f.flight, f.why == ""}
+}
+
+// collect reads the reply's body into an entry.
+func (f *fetch) collect() (*entry, error) {
+	filing, resp := f.file(), f.resp
+	resp.Cache.Outcome, resp.Cache.Reason = exchange.Miss, string(f.why)
+	if f.why != "" {
+		resp.Cache.Outcome = exchange.Pass
+	}
+	switch {
+	case f.confirmed:
+		if f.why == "" {
+			resp.Cache.Outcome = exchange.Revalidated
+		}
+		filing.finish(f.stored().body, f.stored().opaque)
+		return filing.entry, nil
+	case resp.Body.Stream == nil:
+		return filing.entry, filing.fill(bytes.Clone(resp.Body.Bytes))
+	}
+
+	spool := f.store.newSpool(resp.Body)
+	resp.Body.Stream, f.flight = spool, nil // the flight is the filing's to land now
+	done := make(chan error, 1)
+	f.store.background(func() { done <- filing.fillFrom(spool) })
+	timer := time.NewTimer(f.patience())
+	defer timer.Stop()
+	select {
+	case err := <-done:
+		if why, ok := errors.AsType[overflow](err); ok {
+			f.why = reason(why)
+			return nil, f.relay()
+		}
+		return filing.entry, err
+	case <-timer.C:
+		if f.overtaken(filing.entry) {
+			return nil, errLookAgain
+		}
+		err := f.relay()
+		if err == nil && f.why == "" {
+			resp.Cache.Outcome = exchange.Miss
+		}
+		return nil, err
+	}
+}
+
+// patience is long if there is something to gain from having the whole body before answering.
+func (f *fetch) patience() time.Duration {
+	req := f.req
+	if f.canServeStale() || req.Header.Has("Range") || req.Client == (storeClient{f.store}) {
+		return longPatience
+	}
+	return patience
+}
+
+// fillFrom runs in the background, so that the body is stored whatever becomes of the leading client.
+func (f *filing) fillFrom(s *spool) (err error) {
+	release := time.AfterFunc(longPatience, func() { f.flight.Land(nil, nil) })
+	defer release.Stop()
+	defer func() { f.flight.Land(nil, waitersError(err)) }()
+	defer exchange.Recover(&err)
+	body, err := s.fill()
+	switch why, overflowed := errors.AsType[overflow](err); {
+	case err == nil:
+		return f.fill(body)
+	case overflowed && reason(why) == tooLarge && f.keep:
+		note := &entry{Value: &object{note: tooLarge, noteClass: f.class}, Tags: f.entry.Tags, Began: f.entry.Began}
+		f.flight.Land(f.putNote(f.key, note, f.seen), nil)
+	case overflowed:
+		f.flight.Land(nil, nil)
+	}
+	return err
+}
+
+// fill completes the entry with a body that it may keep. A body in a coding that weir can undo serves
+// every client, so the entry need not vary on Accept-Encoding.
+func (f *filing) fill(body []byte) error {
+	header, limit := f.entry.Value.header, f.store.maxObject.Load()
+	coding, known := compress.Of(header)
+	if known && compress.MayTransform(header) {
+		forms, err := compress.NewForms(coding, body, limit)
+		if err == nil {
+			f.finish(forms, false)
+		}
+		if !errors.Is(err, compress.ErrTooLarge) {
+			return err
+		}
+	}
+	asItCame, err := compress.NewForms(compress.Identity, body, limit)
+	f.finish(asItCame, true)
+	return err
+}
+
+func (f *filing) finish(body *compress.Forms, opaque bool) {
+	e, o := f.entry, f.entry.Value
+	o.body, o.opaque = body, opaque
+	o.suits, o.settings = f.compressor.Suits(o.header, int64(len(body.Plain()))), f.compressor
+	// With compression off, only the origin can serve the clients that want it.
+	if !opaque && (!f.compressor.Off || body.Origin != compress.Identity) {
+		o.dropVary(acceptEncoding)
+	}
+	e.Size, e.Until = o.size(), f.keepUntil(e, time.Now())
+	if f.keep {
+		f.store.cache.Put(f.key, e, f.seen)
+	}
+	f.flight.Land(e, nil)
+}

@@ -1,0 +1,188 @@
+package httpcache
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/weirproxy/weir/internal/config"
+	"github.com/weirproxy/weir/internal/exchange"
+	"github.com/weirproxy/weir/internal/template"
+)
+
+// A policy is a route's cache settings, made ready for the requests that match one of its patterns.
+type policy struct {
+	config.RouteCache
+	routeTag string
+	prefix   string // of every key; it changes with whatever would make stored entries wrong
+	// trimmed says that the origin is sent only what is in the key. That is what makes it safe to
+	// cache an origin that says nothing: it cannot have made the reply for one user.
+	trimmed bool
+
+	bypass []template.Ref
+	tags   []template.Template
+	// What vary adds to the key. Parameters and the query are there already.
+	keyed                      []template.Ref
+	keyedHeaders, keyedCookies []string
+}
+
+func newPolicy(route string, cfg config.RouteCache, params []string, upstream string) policy {
+	p := policy{RouteCache: cfg, routeTag: routeTag + route, trimmed: cfg.TTL != 0, tags: bind(cfg.Tags, params)}
+	for _, t := range bind(cfg.Bypass, params) {
+		p.bypass = append(p.bypass, t.Refs()...)
+	}
+	for _, t := range bind(cfg.Vary, params) {
+		for _, ref := range t.Refs() {
+			switch ref.Source {
+			case template.Header:
+				p.keyedHeaders = append(p.keyedHeaders, ref.Name)
+			case template.Cookie:
+				p.keyedCookies = append(p.keyedCookies, ref.Name)
+			case template.Param, template.Query:
+				continue
+			}
+			p.keyed = append(p.keyed, ref)
+		}
+	}
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %t %q %#v %q", route, upstream, p.trimmed, cfg.Vary, cfg.Ignore, cfg.Tags))
+	p.prefix = string(sum[:12])
+	return p
+}
+
+func bind(templates []template.Template, params []string) []template.Template {
+	bound := make([]template.Template, len(templates))
+	for i, t := range templates {
+		bound[i], _ = t.Bind(params) // the configuration has been checked
+	}
+	return bound
+}
+
+func (p *policy) keysHeader(name string) bool {
+	return exchange.Field{Name: name}.IsAny(p.keyedHeaders...)
+}
+
+func (p *policy) keysCookie(name string) bool {
+	return slices.Contains(p.keyedCookies, name) || p.keysHeader("Cookie") && !p.Ignore.Cookies.Match(name)
+}
+
+func (p *policy) classOf(req *exchange.Request) (c class) {
+	for _, f := range req.Header {
+		switch {
+		case f.Is("Authorization") && !p.keysHeader(f.Name):
+			c |= withAuthorization
+		case f.Is("Cookie") && !p.trimmed:
+			c |= withCookie
+		}
+	}
+	return c
+}
+
+// excludes returns why a read must go through whole and uncached, if it must.
+func (p *policy) excludes(req *exchange.Request, c class) reason {
+	switch {
+	case p.Off:
+		return cacheOff
+	case p.trimmed && c&withAuthorization != 0:
+		return hasCredentials
+	case !req.Body.Empty() || req.Upgrade != "":
+		return oddRequest
+	}
+	for _, f := range req.Header {
+		// The first two are for the origin to judge (RFC 9111, 4.3.2).
+		if f.Is("If-Match") || f.Is("If-Unmodified-Since") || f.Is("Accept") && f.Value == "text/event-stream" {
+			return oddRequest
+		}
+	}
+	for _, ref := range p.bypass {
+		for range ref.Values(req) {
+			return bypassed
+		}
+	}
+	return ""
+}
+
+// key returns the request's key, in its scratch memory. No part of it can hold a control character,
+// so those separate the parts beyond doubt.
+func (p *policy) key(req *exchange.Request) string {
+	target := p.target(req.Target, &req.Scratch)
+	b := append(append(req.Scratch.Tail(), p.prefix...), req.Scheme...)
+	if b = append(b, '\n'); !p.Ignore.Host {
+		if b = append(b, req.Host...); req.Site != req.Host {
+			b = append(append(b, '\r'), req.Site...)
+		}
+	}
+	b = append(append(b, '\n'), target...)
+	if len(p.keyed) > 0 {
+		b = p.appendKeyed(b, req)
+	}
+	if req.Trusted && !p.trimmed {
+		b = p.appendForwarding(b, req)
+	}
+	return req.Scratch.Keep(b)
+}
+
+func (p *policy) appendKeyed(b []byte, req *exchange.Request) []byte {
+	for _, ref := range p.keyed {
+		b = append(b, 0)
+		if ref.Source == template.Header && strings.EqualFold(ref.Name, "Cookie") {
+			b = p.appendCookies(b, req.Header, nil)
+			continue
+		}
+		for value := range ref.Values(req) {
+			b = append(append(b, '\n'), value...)
+		}
+	}
+	return b
+}
+
+// appendForwarding keys what a trusted proxy says of the site, since origins build links from it and
+// the proxy may have taken it from its own client.
+func (p *policy) appendForwarding(b []byte, req *exchange.Request) []byte {
+	for _, f := range req.Header {
+		switch {
+		case f.Is("Forwarded"):
+			for param := range strings.FieldsFuncSeq(f.Value, func(c rune) bool { return c == ';' || c == ',' || c == ' ' }) {
+				if !exchange.HasPrefixFold(param, "for=") && !exchange.HasPrefixFold(param, "by=") {
+					b = append(append(b, 1), param...)
+				}
+			}
+		case f.Is(exchange.ForwardedHost) && (f.Value == req.Site || p.Ignore.Host):
+		case f.Is(exchange.ForwardedProto) && f.Value == req.Scheme:
+		case describesSite(f):
+			b = append(append(append(append(b, 2), f.Name...), ':'), f.Value...)
+		}
+	}
+	return b
+}
+
+func describesSite(f exchange.Field) bool {
+	return f.IsForwarding() && !f.Is(exchange.ForwardedFor) && !f.Is("X-Real-IP")
+}
+
+// target returns a target without the query parameters that the route ignores.
+func (p *policy) target(target string, scratch *exchange.Scratch) string {
+	if len(p.Ignore.Query) == 0 {
+		return target
+	}
+	path, query, _ := strings.Cut(target, "?")
+	b, separator := append(scratch.Tail(), path...), byte('?')
+	for pair := range exchange.QueryPairs(query) {
+		if !p.Ignore.Query.Match(exchange.UnescapeQuery(pair.Name())) {
+			b, separator = append(append(b, separator), pair...), '&'
+		}
+	}
+	return scratch.Keep(b)
+}
+
+// appendCookies appends a Cookie value without the ignored cookies, and with only the wanted ones
+// unless that is nil.
+func (p *policy) appendCookies(b []byte, header exchange.Header, wanted func(name string) bool) []byte {
+	separator := ""
+	for cookie := range header.Cookies() {
+		if name := cookie.Name(); !p.Ignore.Cookies.Match(name) && (wanted == nil || wanted(name)) {
+			b, separator = append(append(b, separator...), cookie...), "; "
+		}
+	}
+	return b
+}

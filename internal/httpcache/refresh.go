@@ -1,0 +1,48 @@
+package httpcache
+
+import (
+	"errors"
+	"time"
+
+	"github.com/weirproxy/weir/cache"
+	"github.com/weirproxy/weir/internal/exchange"
+)
+
+// maxRefreshes bounds the fetches that no client waits for, and that no client's pace holds back.
+const maxRefreshes = 1024
+
+// refreshInBackground starts a fetch of the read's key, unless one is under way.
+func (r *read) refreshInBackground() {
+	if r.store.cache.Flying(r.key) || r.store.refreshes.Load() >= maxRefreshes {
+		return
+	}
+	flight, leader := r.join()
+	if !leader {
+		return
+	}
+	own := r.detached(r.req.Detach())
+	own.key, own.entry = r.key, r.entry
+	r.store.refreshes.Add(1)
+	r.store.background(func() {
+		defer own.store.refreshes.Add(-1)
+		_ = own.refresh(flight) // the stale copy stays, and the next request tries again
+	})
+}
+
+// detached returns a read that only the store waits for.
+func (s *Stage) detached(req *exchange.Request) *read {
+	req.Client = storeClient{s.store}
+	req.Header.Del("Range")
+	return &read{Stage: s, req: req, resp: new(exchange.Response), class: s.classOf(req), now: time.Now()}
+}
+
+// refresh leads a flight for the sake of the store. It fails if the reply is not stored.
+func (r *read) refresh(flight *cache.Flight[*object]) error {
+	defer r.resp.Discard()
+	f := fetch{read: r, flight: flight}
+	_, err := f.run()
+	if why := r.resp.Cache.Reason; why != "" {
+		return errors.New("the reply cannot be stored: " + why)
+	}
+	return err
+}

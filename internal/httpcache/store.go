@@ -1,0 +1,81 @@
+package httpcache
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/weirproxy/weir/cache"
+	"github.com/weirproxy/weir/internal/config"
+	"github.com/weirproxy/weir/internal/exchange"
+)
+
+// A Store holds the responses of all routes. It outlives reloads.
+type Store struct {
+	cache     *cache.Cache[*object]
+	maxObject atomic.Int64
+	spooling  budget       // the memory in bodies that are still arriving
+	refreshes atomic.Int32 // under way in the background
+	sites     sites
+
+	mu     sync.Mutex
+	closed atomic.Bool
+	work   sync.WaitGroup
+}
+
+// NewStore returns an empty store. Close it when done.
+func NewStore(cfg config.Cache) *Store {
+	s := &Store{cache: cache.New[*object](int64(cfg.Memory))}
+	s.Resize(cfg)
+	return s
+}
+
+// Resize applies new limits.
+func (s *Store) Resize(cfg config.Cache) {
+	s.cache.Resize(int64(cfg.Memory))
+	s.maxObject.Store(int64(cfg.MaxObject))
+	s.spooling.limit.Store(int64(max(cfg.Memory/2, 32*config.MB)))
+}
+
+// Stats returns a snapshot.
+func (s *Store) Stats() cache.Stats { return s.cache.Stats() }
+
+// background runs work that no client waits on. After Close, that work fails by itself at once.
+func (s *Store) background(work func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed.Load() {
+		go work()
+		return
+	}
+	s.work.Go(work)
+}
+
+// Close abandons the fetches in the background and waits for them to end.
+func (s *Store) Close() {
+	s.mu.Lock()
+	s.closed.Store(true)
+	s.mu.Unlock()
+	s.work.Wait()
+	s.cache.Close()
+}
+
+// storeClient stands in for the client of a fetch that only the store wants.
+type storeClient struct{ *Store }
+
+func (c storeClient) Gone() bool                  { return c.closed.Load() }
+func (c storeClient) Inform(int, exchange.Header) {}
+
+// A budget is memory that is shared out up to a limit.
+type budget struct {
+	limit, used atomic.Int64
+}
+
+func (b *budget) take(n int64) bool {
+	if b.used.Add(n) > b.limit.Load() {
+		b.used.Add(-n)
+		return false
+	}
+	return true
+}
+
+func (b *budget) give(n int64) { b.used.Add(-n) }

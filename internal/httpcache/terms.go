@@ -1,0 +1,209 @@
+package httpcache
+
+import (
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/weirproxy/weir/internal/exchange"
+)
+
+// A reason says why a reply is not stored. The same word is in Cache-Status and in the access log.
+type reason string
+
+const (
+	// The route or the request keeps the cache out.
+	cacheOff       reason = "cache-off"
+	bypassed       reason = "bypass"
+	oddRequest     reason = "request"
+	hasCredentials reason = "authorization"
+	// The reply is for one client.
+	setsCookie     reason = "set-cookie"
+	isPrivate      reason = "private"
+	noStore        reason = "no-store"
+	variesOnAll    reason = "vary-star"
+	variesOnHidden reason = "vary-withheld"
+	// The reply is of no use later.
+	noFreshness reason = "no-freshness"
+	expired     reason = "expired"
+	badStatus   reason = "status"
+	partial     reason = "partial"
+	eventStream reason = "event-stream"
+	hasTrailers reason = "trailers"
+	tooLarge    reason = "too-large"
+	noRoom      reason = "no-room"
+	failed      reason = "error"
+)
+
+// personal reports whether the reply was made for the client that asked, and for no other.
+func (r reason) personal() bool {
+	return r == setsCookie || r == isPrivate || r == noStore || r == variesOnAll
+}
+
+// terms are what a reply's header says about its reuse.
+type terms struct {
+	born     time.Time     // when its age was zero
+	lifetime time.Duration // unset if the origin is silent
+
+	whileRevalidate, ifError time.Duration // the origin's stale windows, or unset
+	neverStale               bool
+	statedWindowsOnly        bool // the route's stale windows do not apply
+	public                   bool // it may answer a request with Authorization (RFC 9111, 3.5)
+}
+
+// An asking is what matters of the request that a reply answers.
+type asking struct {
+	class         class
+	trimmed       bool
+	sent, arrived time.Time
+}
+
+// A class is the credentials that a request carries outside its key.
+type class uint8
+
+const (
+	withCookie class = 1 << iota
+	withAuthorization
+)
+
+// judge decides whether a shared cache may store a reply (RFC 9111, 3), and on what terms. A reply
+// with no freshness of its own passes: whether it is stored is for the route to say.
+func judge(status int, header exchange.Header, ask asking) (terms, reason) {
+	d := parseDirectives(header, "Cache-Control")
+	targeted := parseDirectives(header, "CDN-Cache-Control")
+	none := terms{born: ask.arrived}
+	switch { // no other field overrides these
+	case header.Has("Set-Cookie") || header.Has("Set-Cookie2"):
+		return none, setsCookie
+	case d.private || targeted.private:
+		return none, isPrivate
+	case d.noStore || targeted.noStore:
+		return none, noStore
+	case header.Lists("Vary", "*"):
+		return none, variesOnAll
+	case header.IsEventStream():
+		return none, eventStream
+	case header.Has("Trailer"):
+		return none, hasTrailers
+	}
+
+	age, expires := initialAge(header, ask), expiresAfter(header, ask.arrived)
+	if targeted != noDirectives { // RFC 9213, 2.2
+		d, expires = targeted, unset
+	} else if d == noDirectives && expires == unset {
+		d.noCache = header.Lists("Pragma", "no-cache")
+	}
+	t := terms{
+		lifetime:          d.lifetime(expires),
+		whileRevalidate:   d.whileRevalidate,
+		ifError:           d.ifError,
+		neverStale:        d.mustRevalidate || d.proxyRevalidate || d.noCache,
+		statedWindowsOnly: d.sharedMaxAge != unset, // it implies proxy-revalidate
+		public:            d.public || d.mustRevalidate || d.sharedMaxAge != unset,
+	}
+	if accel := accelExpires(header, ask.arrived); accel != unset && targeted.lifetime(unset) == unset {
+		if accel == 0 {
+			return none, expired
+		}
+		t.lifetime, t.neverStale, t.statedWindowsOnly = accel+age, d.mustRevalidate || d.proxyRevalidate, false
+	}
+	if t.born = ask.arrived; t.lifetime != unset {
+		t.born = t.born.Add(-age)
+	}
+	// Pages made for one user often say only max-age=0. They must not stand in for another's.
+	t.statedWindowsOnly = t.statedWindowsOnly || t.lifetime == 0 && !ask.trimmed && !d.public
+
+	switch {
+	case ask.class&withAuthorization != 0 && !t.public:
+		return t, hasCredentials
+	case !storableStatus(status) || d.mustUnderstand && http.StatusText(status) == "":
+		return t, badStatus
+	case t.lifetime == 0 && !t.usableStale() && !canValidate(header, ask.class):
+		return t, expired
+	}
+	return t, ""
+}
+
+func (d directives) lifetime(expires time.Duration) time.Duration {
+	switch {
+	case d.noCache:
+		return 0
+	case d.sharedMaxAge != unset:
+		return d.sharedMaxAge
+	case d.maxAge != unset:
+		return d.maxAge
+	}
+	return expires
+}
+
+func (t *terms) usableStale() bool { return !t.neverStale && max(t.whileRevalidate, t.ifError) > 0 }
+
+// askEachTime reports whether every request needs the origin's word, so that none gains by waiting
+// for another's fetch.
+func (t *terms) askEachTime() bool {
+	return t.lifetime == 0 && (t.neverStale || t.whileRevalidate <= 0)
+}
+
+// canValidate reports whether a 304 would prove the copy right for whoever asks next. A date cannot
+// tell one user's page from another's.
+func canValidate(header exchange.Header, c class) bool {
+	return header.Has("ETag") || header.Has("Last-Modified") && c == 0
+}
+
+// storableStatus rules out the statuses that answer a request's own fields or pace, not its URL.
+func storableStatus(status int) bool {
+	switch status {
+	case 101, 206, 304, 407, 408, 412, 416, 417, 428, 429, 431, 511:
+		return false
+	}
+	return true
+}
+
+// initialAge follows RFC 9111, 4.2.3. The delay counts only behind another cache: an origin's own
+// reply is new when it is sent, however long it took to make.
+func initialAge(header exchange.Header, ask asking) time.Duration {
+	var age time.Duration
+	for first := range header.List("Age") {
+		if seconds, rest := cutSeconds(first); rest != first {
+			age = seconds + ask.arrived.Sub(ask.sent)
+		}
+		break
+	}
+	if date, err := http.ParseTime(header.Get("Date")); err == nil {
+		// A date is rounded down, so its first second proves no age.
+		age = max(age, clamp(ask.arrived.Sub(date))-time.Second)
+	}
+	return age
+}
+
+// expiresAfter returns the lifetime that Expires gives. An invalid date is in the past (RFC 9111, 5.3).
+func expiresAfter(header exchange.Header, arrived time.Time) time.Duration {
+	if !header.Has("Expires") {
+		return unset
+	}
+	expires, err := http.ParseTime(header.Get("Expires"))
+	if err != nil {
+		return 0
+	}
+	if date, err := http.ParseTime(header.Get("Date")); err == nil {
+		arrived = date
+	}
+	return clamp(expires.Sub(arrived))
+}
+
+// accelExpires reads nginx's X-Accel-Expires: seconds from now, or "@" and a Unix time.
+func accelExpires(header exchange.Header, now time.Time) time.Duration {
+	value := header.Get("X-Accel-Expires")
+	if d, ok := parseSeconds(value); ok {
+		return d
+	}
+	if text, ok := strings.CutPrefix(value, "@"); ok {
+		if at, err := strconv.ParseUint(text, 10, 40); err == nil {
+			return clamp(time.Unix(int64(at), 0).Sub(now))
+		}
+	}
+	return unset
+}
+
+func clamp(d time.Duration) time.Duration { return min(max(d, 0), maxSeconds*time.Second) }

@@ -1,0 +1,103 @@
+// Package metrics counts what routes and upstreams do, for Prometheus and for the status call.
+// Every label takes its values from the configuration or from a fixed list.
+package metrics
+
+import (
+	"maps"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/weirproxy/weir/internal/exchange"
+)
+
+var buckets = []float64{.0001, .0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30}
+
+// traffic is what routes and upstreams both count.
+type traffic struct {
+	statuses [1000]atomic.Uint64
+	latency  prometheus.Histogram
+
+	mu     sync.Mutex
+	errors map[string]uint64 // by RFC 9209 error type
+}
+
+func (t *traffic) init(name, help string, labels prometheus.Labels) {
+	t.errors = map[string]uint64{}
+	t.latency = prometheus.NewHistogram(prometheus.HistogramOpts{Name: name, Help: help, ConstLabels: labels, Buckets: buckets})
+}
+
+func (t *traffic) observe(status int, err *exchange.Error, took time.Duration) {
+	t.statuses[status].Add(1)
+	t.latency.Observe(took.Seconds())
+	if err != nil {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.errors[err.Code]++
+	}
+}
+
+// Totals returns the number of requests, and how many of them ended in a 5xx.
+func (t *traffic) Totals() (requests, failures uint64) {
+	for status := range t.statuses {
+		n := t.statuses[status].Load()
+		if requests += n; status/100 == 5 {
+			failures += n
+		}
+	}
+	return requests, failures
+}
+
+func (t *traffic) collect(out chan<- prometheus.Metric, name string, requests, errors *prometheus.Desc) {
+	for status := range t.statuses {
+		if n := t.statuses[status].Load(); n > 0 || status == 200 {
+			out <- counter(requests, n, name, strconv.Itoa(status))
+		}
+	}
+	t.mu.Lock()
+	failed := maps.Clone(t.errors)
+	t.mu.Unlock()
+	for code, n := range failed {
+		out <- counter(errors, n, name, code)
+	}
+	out <- t.latency
+}
+
+// Route counts one route's exchanges.
+type Route struct {
+	traffic
+	outcomes [exchange.Outcomes]atomic.Uint64
+	sent     atomic.Uint64
+	// Waiters is the number of requests that are waiting for another's fetch.
+	Waiters atomic.Int64
+	// Coalesced is the number of requests that have done so.
+	Coalesced atomic.Uint64
+}
+
+// Observe counts an exchange that has ended.
+func (r *Route) Observe(resp *exchange.Response, took time.Duration) {
+	r.observe(resp.Status, resp.Err, took)
+	r.outcomes[resp.Cache.Outcome].Add(1)
+	r.sent.Add(uint64(resp.Sent))
+}
+
+// Outcome returns how many requests the cache answered in this way.
+func (r *Route) Outcome(o exchange.Outcome) uint64 { return r.outcomes[o].Load() }
+
+// Upstream counts the requests sent to one upstream.
+type Upstream struct {
+	traffic
+}
+
+// Observe counts a request that got a response with this status, or else failed with err.
+func (u *Upstream) Observe(status int, err error, took time.Duration) {
+	var failure *exchange.Error
+	if err != nil {
+		failure = exchange.AsError(err)
+		status = failure.Status
+	}
+	u.observe(status, failure, took)
+}

@@ -1,0 +1,119 @@
+package metrics
+
+import (
+	"maps"
+	"net/http"
+	"sync"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/weirproxy/weir/internal/exchange"
+)
+
+// A Registry holds a node's counters. They outlive reloads for as long as their names do.
+type Registry struct {
+	prometheus *prometheus.Registry
+
+	mu        sync.Mutex
+	routes    map[string]*Route
+	upstreams map[string]*Upstream
+}
+
+// NewRegistry returns a registry that also reports on the process and the Go runtime.
+func NewRegistry() *Registry {
+	r := &Registry{prometheus: prometheus.NewRegistry(), routes: map[string]*Route{}, upstreams: map[string]*Upstream{}}
+	r.prometheus.MustRegister(r, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return r
+}
+
+// Handler serves the metrics in Prometheus's formats.
+func (r *Registry) Handler() http.Handler {
+	return promhttp.HandlerFor(r.prometheus, promhttp.HandlerOpts{})
+}
+
+// Gauge reports a value that is read at each scrape.
+func (r *Registry) Gauge(name, help string, read func() float64) {
+	r.prometheus.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, read))
+}
+
+// Counter reports a total that is read at each scrape.
+func (r *Registry) Counter(name, help string, read func() float64) {
+	r.prometheus.MustRegister(prometheus.NewCounterFunc(prometheus.CounterOpts{Name: name, Help: help}, read))
+}
+
+// Route returns the counters of the route with this name.
+func (r *Registry) Route(name string) *Route {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.routes[name] == nil {
+		r.routes[name] = new(Route)
+		r.routes[name].init("weir_request_duration_seconds",
+			"Time from a request's first byte to its response's last.", prometheus.Labels{"route": name})
+	}
+	return r.routes[name]
+}
+
+// Upstream returns the counters of the upstream with this name.
+func (r *Registry) Upstream(name string) *Upstream {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.upstreams[name] == nil {
+		r.upstreams[name] = new(Upstream)
+		r.upstreams[name].init("weir_upstream_duration_seconds",
+			"Time until an upstream's response header.", prometheus.Labels{"upstream": name})
+	}
+	return r.upstreams[name]
+}
+
+// Prune forgets the routes and upstreams that no longer exist.
+func (r *Registry) Prune(routeExists, upstreamExists func(name string) bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	maps.DeleteFunc(r.routes, func(name string, _ *Route) bool { return !routeExists(name) })
+	maps.DeleteFunc(r.upstreams, func(name string, _ *Upstream) bool { return !upstreamExists(name) })
+}
+
+var (
+	requests       = describe("weir_requests_total", "Requests answered, by status.", "route", "code")
+	requestErrors  = describe("weir_errors_total", "Requests that weir refused or could not finish.", "route", "error")
+	sentBytes      = describe("weir_response_bytes_total", "Bytes of response bodies sent.", "route")
+	cacheOutcomes  = describe("weir_cache_requests_total", "Requests by what the cache did.", "route", "outcome")
+	coalesced      = describe("weir_cache_coalesced_total", "Requests that waited for another's fetch.", "route")
+	waiters        = describe("weir_cache_waiters", "Requests now waiting for another's fetch.", "route")
+	fetches        = describe("weir_upstream_requests_total", "Requests sent to an upstream, by status.", "upstream", "code")
+	upstreamErrors = describe("weir_upstream_errors_total", "Requests that an upstream did not answer.", "upstream", "error")
+)
+
+func describe(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc(name, help, labels, nil)
+}
+
+func counter(desc *prometheus.Desc, n uint64, labels ...string) prometheus.Metric {
+	return prometheus.MustNewConstMetric(desc, prometheus.CounterValue, float64(n), labels...)
+}
+
+// Describe sends nothing, because the set of metrics changes with each reload.
+func (r *Registry) Describe(chan<- *prometheus.Desc) {}
+
+// Collect sends the counters of each route and upstream.
+func (r *Registry) Collect(out chan<- prometheus.Metric) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for name, route := range r.routes {
+		route.collect(out, name, requests, requestErrors)
+		out <- counter(sentBytes, route.sent.Load(), name)
+		if name == "" { // requests that match no route never meet the cache
+			continue
+		}
+		out <- counter(coalesced, route.Coalesced.Load(), name)
+		out <- prometheus.MustNewConstMetric(waiters, prometheus.GaugeValue, float64(route.Waiters.Load()), name)
+		for outcome := exchange.Hit; outcome < exchange.Outcomes; outcome++ {
+			out <- counter(cacheOutcomes, route.Outcome(outcome), name, outcome.String())
+		}
+	}
+	for name, upstream := range r.upstreams {
+		upstream.collect(out, name, fetches, upstreamErrors)
+	}
+}

@@ -1,0 +1,21 @@
+package node
+
+import "github.com/weirproxy/weir/internal/metrics"
+
+// register adds the metrics that belong to no route or upstream.
+func (n *Node) register(r *metrics.Registry) {
+	r.Gauge("weir_connections", "Clients' open connections.",
+		func() float64 { return float64(n.clients.Connections()) })
+	r.Gauge("weir_cache_entries", "Entries in the memory cache.",
+		func() float64 { return float64(n.store.Stats().Entries) })
+	r.Gauge("weir_cache_bytes", "Memory that the cache's entries hold.",
+		func() float64 { return float64(n.store.Stats().Bytes) })
+	r.Counter("weir_cache_evictions_total", "Entries dropped for lack of room.",
+		func() float64 { return float64(n.store.Stats().Evictions) })
+	r.Counter("weir_cache_purges_total", "Purges, and invalidations by writes.",
+		func() float64 { return float64(n.store.Stats().Purges) })
+	r.Counter("weir_reload_failures_total", "Reloads that were refused.",
+		func() float64 { return float64(n.failedReloads.Load()) })
+	r.Counter("weir_access_log_dropped_total", "Access log lines lost because the destination did not keep up.",
+		func() float64 { return float64(n.log.Dropped()) })
+}

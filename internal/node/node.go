@@ -1,0 +1,212 @@
+// Package node wires one weir process together, and starts, reloads and stops it.
+package node
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/weirproxy/weir/client"
+	"github.com/weirproxy/weir/internal/accesslog"
+	"github.com/weirproxy/weir/internal/api"
+	"github.com/weirproxy/weir/internal/config"
+	"github.com/weirproxy/weir/internal/datadir"
+	"github.com/weirproxy/weir/internal/gateway"
+	"github.com/weirproxy/weir/internal/httpcache"
+	"github.com/weirproxy/weir/internal/metrics"
+	"github.com/weirproxy/weir/internal/wire"
+)
+
+// warmWait is how long readiness waits for the first fetches of warm responses.
+const warmWait = time.Second
+
+// A Node is a running weir.
+type Node struct {
+	source  config.Source
+	version string
+	started time.Time
+
+	store   *httpcache.Store
+	log     *accesslog.Log
+	gateway *gateway.Gateway
+	clients *wire.Server
+	api     *http.Server
+
+	ready         atomic.Bool
+	token         atomic.Pointer[string]
+	failedReloads atomic.Uint64
+
+	mu                      sync.Mutex // one reload or shutdown at a time
+	config                  *config.Config
+	loaded                  time.Time
+	listeners, apiListeners listeners
+	stopping                bool
+}
+
+// Start starts a node, and returns when it is ready.
+func Start(source config.Source, version string) (*Node, error) {
+	cfg, err := source.Load()
+	if err != nil {
+		return nil, err
+	}
+	if err := datadir.Dir(cfg.Data).Open(); err != nil {
+		return nil, err
+	}
+	n := &Node{source: source, version: version, started: time.Now(), config: cfg}
+	registry := metrics.NewRegistry()
+	n.store, n.log = httpcache.NewStore(cfg.Cache), accesslog.New()
+	n.gateway = gateway.New(n.store, registry, n.log)
+	n.clients = wire.NewServer(n.gateway)
+	n.api = &http.Server{
+		Handler:           api.Handler(n, registry.Handler()),
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       time.Minute,
+		WriteTimeout:      time.Minute,
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    32 << 10,
+	}
+	n.register(registry)
+
+	n.mu.Lock()
+	warmed, err := n.apply(cfg)
+	n.mu.Unlock()
+	if err != nil {
+		n.close()
+		return nil, err
+	}
+	select {
+	case <-warmed:
+	case <-time.After(warmWait):
+	}
+	n.ready.Store(true)
+	return n, nil
+}
+
+// apply does all that can fail before it changes anything.
+func (n *Node) apply(cfg *config.Config) (warmed <-chan struct{}, err error) {
+	if filepath.Clean(cfg.Data) != filepath.Clean(n.config.Data) {
+		return nil, errors.New("data: changing the data folder needs a restart")
+	}
+	token := cmp.Or(cfg.API.Token, os.Getenv("WEIR_TOKEN"))
+	if token == "" {
+		if token, err = datadir.Dir(cfg.Data).EnsureToken(); err != nil {
+			return nil, err
+		}
+	}
+	next, listenErr := n.listeners.open(cfg.Listen)
+	nextAPI, apiErr := n.apiListeners.open([]config.Address{cfg.API.Listen})
+	if err = errors.Join(listenErr, apiErr); err == nil {
+		err = n.openLog(cfg)
+	}
+	if err != nil {
+		next.closeExcept(n.listeners)
+		nextAPI.closeExcept(n.apiListeners)
+		return nil, err
+	}
+
+	n.token.Store(&token)
+	n.clients.SetLimits(cfg.Clients)
+	warmed = n.gateway.Apply(cfg, next.ownHost())
+	n.listeners.handOver(next, n.clients.Start)
+	n.apiListeners.handOver(nextAPI, func(l net.Listener) {
+		go n.api.Serve(l) //nolint:errcheck // it returns when the listener is closed
+	})
+	n.config, n.loaded = cfg, time.Now()
+	return warmed, nil
+}
+
+func (n *Node) openLog(cfg *config.Config) error {
+	out, err := accesslog.Open(cfg.AccessLog)
+	if err != nil {
+		return fmt.Errorf("access_log: %w", err)
+	}
+	n.log.Switch(out)
+	return nil
+}
+
+// Reload reads the configuration again. If it is refused, the old one runs on. Either way the access
+// log is reopened, so that a bad file does not stop its rotation.
+func (n *Node) Reload() (client.Reloaded, error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.stopping {
+		return client.Reloaded{}, errors.New("the node is stopping")
+	}
+	cfg, err := n.source.Load()
+	if err == nil {
+		_, err = n.apply(cfg)
+	}
+	if err != nil {
+		n.failedReloads.Add(1)
+		slog.Error("reload refused; the old configuration still runs", "error", err.Error())
+		if err := n.openLog(n.config); err != nil {
+			slog.Error("cannot reopen the access log", "error", err)
+		}
+		return client.Reloaded{}, err
+	}
+	slog.Info("reloaded", "routes", len(cfg.Routes), "upstreams", len(cfg.Upstreams))
+	return client.Reloaded{Routes: len(cfg.Routes), Upstreams: len(cfg.Upstreams)}, nil
+}
+
+// Shutdown stops accepting clients, and waits for the requests under way until the drain timeout or
+// the end of ctx. The API answers until then, with /readyz failing.
+func (n *Node) Shutdown(ctx context.Context) {
+	n.mu.Lock()
+	n.stopping = true
+	n.ready.Store(false)
+	n.listeners.closeExcept(nil)
+	ctx, cancel := context.WithTimeout(ctx, n.config.Clients.DrainTimeout)
+	defer cancel()
+	n.mu.Unlock()
+
+	if cut := n.clients.Drain(ctx); cut > 0 {
+		slog.Warn("stopped waiting for open connections", "cut", cut)
+	}
+	n.close()
+}
+
+func (n *Node) close() {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	if n.api.Shutdown(ctx) != nil {
+		n.api.Close()
+	}
+	n.gateway.Close()
+	n.store.Close()
+	n.log.Close()
+}
+
+// Ready reports whether the node should be sent traffic.
+func (n *Node) Ready() bool { return n.ready.Load() }
+
+// Token returns the API's bearer token.
+func (n *Node) Token() string { return *n.token.Load() }
+
+// Purge drops cached responses.
+func (n *Node) Purge(purge client.Purge) (client.Purged, error) { return n.gateway.Purge(purge) }
+
+// APIAddress returns the address that the API is bound to.
+func (n *Node) APIAddress() string {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.apiListeners.addresses()[0]
+}
+
+// Status returns a snapshot.
+func (n *Node) Status() client.Status {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	status := n.gateway.Status()
+	status.Version, status.Started, status.Loaded = n.version, n.started, n.loaded
+	status.Listen, status.Connections = n.listeners.addresses(), n.clients.Connections()
+	return status
+}

@@ -1,0 +1,201 @@
+package upstream
+
+import (
+	"bufio"
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net/http"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/weirproxy/weir/internal/config"
+	"github.com/weirproxy/weir/internal/exchange"
+	"github.com/weirproxy/weir/internal/http1"
+	"github.com/weirproxy/weir/internal/sock"
+)
+
+const (
+	maxResponseHead = 128 << 10
+	maxInterim      = 32
+	// continueWait is how long an origin has to refuse a body before the client is told to send it.
+	continueWait = 250 * time.Millisecond
+)
+
+// A link carries HTTP: the socket itself, or TLS over it.
+type link interface {
+	io.Reader
+	http1.Conn
+	CloseWrite() error
+}
+
+type tlsLink struct{ *tls.Conn }
+
+func (l tlsLink) WriteBoth(a, b []byte) (int, error) {
+	n, err := l.Write(a)
+	if err != nil {
+		return n, err
+	}
+	m, err := l.Write(b)
+	return n + m, err
+}
+
+// A conn is one connection to a server. It carries one exchange at a time.
+type conn struct {
+	server    *server
+	socket    *sock.Conn
+	link      link
+	reader    *bufio.Reader
+	head      []byte
+	idleSince time.Time // zero until its first exchange has ended
+
+	upload *upload // the exchange's streamed request body, if it has one
+}
+
+// roundTrip sends a request and reads the response's head. Whatever the result, it sees to it that
+// the connection is closed or returned to the pool.
+func (c *conn) roundTrip(cfg *config.Upstream, req *exchange.Request, resp *exchange.Response) error {
+	c.socket.WriteTimeout = cfg.Timeout
+	c.upload = nil
+	if req.Body.Stream != nil {
+		c.upload = &upload{conn: c, body: req.Body, timeout: cfg.Timeout}
+	}
+	if req.Shared || req.Client == nil {
+		c.socket.Watch(nil)
+	} else {
+		c.socket.Watch(req.Client)
+	}
+
+	err := c.sendHead(cfg, req)
+	if err == nil {
+		err = c.receive(cfg, req, resp)
+	}
+	if err != nil {
+		c.close()
+		return cmp.Or(c.upload.stop(), err)
+	}
+	return nil
+}
+
+// sendHead writes the request's head, with the body if that is in memory.
+func (c *conn) sendHead(cfg *config.Upstream, req *exchange.Request) error {
+	if c.head == nil {
+		c.head = make([]byte, 0, 2<<10)
+	}
+	head := http1.AppendRequestLine(c.head[:0], req.Method, req.Target)
+	head = http1.AppendField(head, "Host", cmp.Or(cfg.Host, req.Host, c.server.url.Host))
+	head = http1.AppendFields(head, req.Header)
+	if req.Header.Has("TE") {
+		head = http1.AppendField(head, "Connection", "TE")
+	}
+	head = http1.AppendFraming(head, http1.Framing{
+		Length:  req.Body.Length,
+		Chunked: c.upload != nil && c.upload.chunked(),
+		Upgrade: req.Upgrade,
+	})
+	_ = c.socket.SetReadDeadline(time.Now().Add(cfg.Timeout)) // a closed socket fails the write
+	n, err := http1.WriteWhole(c.link, head, req.Body.Bytes)
+	if err != nil {
+		return writeError(err, n > 0 || c.server.tls != nil) // TLS does not count a partial record
+	}
+	return nil
+}
+
+func (c *conn) receive(cfg *config.Upstream, req *exchange.Request, resp *exchange.Response) error {
+	framing, err := c.readFinalHead(req, resp)
+	if err != nil {
+		return err
+	}
+	c.socket.Watch(nil)
+	if resp.Status == http.StatusSwitchingProtocols {
+		return c.switchProtocols(req, resp, framing)
+	}
+	if resp.Status == http.StatusRequestTimeout && !c.idleSince.IsZero() && req.IsIdempotent() && c.upload == nil {
+		return readError(io.EOF, false) // how some servers announce that they close an idle connection
+	}
+
+	reusable := !framing.Close
+	announced := framing.Length
+	if req.Method == http.MethodHead || exchange.HasNoBody(resp.Status) {
+		framing = http1.Framing{}
+	} else if announced == exchange.Unknown && !framing.Chunked {
+		reusable = false
+	}
+	c.upload.answered(reusable && resp.Status < 300)
+	if !c.upload.running() {
+		if body, ok := http1.Buffered(c.reader, framing, &resp.Scratch); ok {
+			resp.Body = exchange.Body{Bytes: body.Bytes, Length: announced}
+			c.finish(reusable)
+			return nil
+		}
+	}
+	body := &download{BodyReader: http1.NewBodyReader(c.reader, framing), conn: c, reusable: reusable}
+	if !resp.Header.IsEventStream() { // events may be far apart
+		body.timeout = cfg.BodyTimeout
+	}
+	resp.Body = exchange.Body{Stream: body, Length: announced}
+	return nil
+}
+
+// readFinalHead relays interim responses, and starts the upload when the origin is ready for it.
+func (c *conn) readFinalHead(req *exchange.Request, resp *exchange.Response) (http1.Framing, error) {
+	for interim := range maxInterim {
+		if c.upload.waiting() && (!req.Header.Lists("Expect", "100-continue") || c.staysSilent()) {
+			c.upload.start(req.Client)
+		}
+		if _, err := c.reader.Peek(1); err != nil {
+			return http1.Framing{}, readError(err, interim > 0)
+		}
+		framing, err := http1.ReadResponse(c.reader, maxResponseHead, resp)
+		switch {
+		case err != nil:
+			return framing, readError(err, true)
+		case resp.Status >= 200 || resp.Status == http.StatusSwitchingProtocols:
+			return framing, nil
+		case resp.Status == http.StatusContinue && c.upload.waiting():
+			c.upload.start(req.Client)
+		case resp.Status != http.StatusContinue && req.Client != nil:
+			req.Client.Inform(resp.Status, resp.Header)
+		}
+	}
+	return http1.Framing{}, readError(http1.SyntaxError("too many interim responses"), true)
+}
+
+// staysSilent reports whether the origin ignores an Expect field (RFC 9110, 10.1.1).
+func (c *conn) staysSilent() bool {
+	_ = c.socket.SetReadDeadline(time.Now().Add(continueWait)) // a closed socket fails the read
+	_, err := c.reader.Peek(1)
+	return errors.Is(err, os.ErrDeadlineExceeded)
+}
+
+func (c *conn) switchProtocols(req *exchange.Request, resp *exchange.Response, framing http1.Framing) error {
+	offered := exchange.Header{{Name: "Upgrade", Value: req.Upgrade}}
+	name, _, _ := strings.Cut(framing.Upgrade, ",")
+	if !offered.Lists("Upgrade", name) {
+		return readError(http1.SyntaxError("a switch to a protocol that was not asked for"), true)
+	}
+	_ = c.socket.SetReadDeadline(time.Time{}) // a closed socket ends the tunnel
+	resp.Header.Add("Connection", "Upgrade")
+	resp.Header.Add("Upgrade", framing.Upgrade)
+	resp.Tunnel = &tunnel{conn: c}
+	return nil
+}
+
+// finish ends an exchange whose response has been read, or given up on.
+func (c *conn) finish(reusable bool) {
+	// Bytes beyond the response would be taken for the next client's.
+	if reusable && c.upload.complete() && c.reader.Buffered() == 0 {
+		c.upload = nil
+		c.server.putIdle(c)
+		return
+	}
+	c.close()
+	_ = c.upload.stop() // the response is out, so the upload's fate has no one to tell
+}
+
+func (c *conn) close() {
+	c.server.active.Add(-1)
+	c.socket.Close()
+}

@@ -1,0 +1,56 @@
+package upstream
+
+import (
+	"sync"
+	"time"
+
+	"github.com/weirproxy/weir/internal/exchange"
+	"github.com/weirproxy/weir/internal/http1"
+)
+
+// A download is a response body on its way in. It holds the connection until it is closed.
+type download struct {
+	http1.BodyReader
+	conn     *conn
+	timeout  time.Duration // between reads; zero for none
+	reusable bool
+}
+
+func (d *download) Read(p []byte) (int, error) {
+	var deadline time.Time
+	if d.timeout > 0 {
+		deadline = time.Now().Add(d.timeout)
+	}
+	_ = d.conn.socket.SetReadDeadline(deadline) // a closed socket fails the read
+	n, err := d.BodyReader.Read(p)
+	if err != nil && !d.Whole() {
+		err = bodyError(err)
+	}
+	return n, err
+}
+
+func (d *download) Watch(client exchange.Client) { d.conn.socket.Watch(client) }
+
+func (d *download) Close() error {
+	if c := d.conn; c != nil {
+		d.conn = nil
+		c.socket.Watch(nil)
+		c.finish(d.reusable && d.Whole())
+	}
+	return nil
+}
+
+// A tunnel is a connection that has left HTTP behind.
+type tunnel struct {
+	conn   *conn
+	closed sync.Once
+}
+
+func (t *tunnel) Read(p []byte) (int, error)  { return t.conn.reader.Read(p) }
+func (t *tunnel) Write(p []byte) (int, error) { return t.conn.link.Write(p) }
+func (t *tunnel) CloseWrite() error           { return t.conn.link.CloseWrite() }
+
+func (t *tunnel) Close() error {
+	t.closed.Do(t.conn.close)
+	return nil
+}

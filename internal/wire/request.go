@@ -1,0 +1,135 @@
+package wire
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"os"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/weirproxy/weir/internal/exchange"
+	"github.com/weirproxy/weir/internal/http1"
+)
+
+// headSlack is room beyond max_header for the request line and the fields' punctuation.
+const headSlack = 4 << 10
+
+func (t *turn) readRequest() error {
+	req := &t.req
+	_ = t.socket.SetReadDeadline(req.Start.Add(t.limits.HeaderTimeout)) // a closed socket fails the read
+	framing, err := http1.ReadRequest(t.reader, int(t.limits.MaxHeader)+headSlack, req)
+	switch {
+	case err != nil:
+		return readError(err, "header")
+	case !strings.HasPrefix(req.Proto, "HTTP/1."):
+		return exchange.Refuse(http.StatusHTTPVersionNotSupported, "only HTTP/1.0 and HTTP/1.1 are spoken here")
+	case req.Method == http.MethodConnect:
+		return exchange.Refuse(http.StatusNotImplemented, "weir is not a forward proxy")
+	}
+	t.last = framing.Close
+	req.Target = originForm(req.Target, &req.Scratch)
+
+	if body, ok := http1.Buffered(t.reader, framing, &req.Scratch); ok {
+		req.Body = body
+	} else if req.Body.Length = framing.Length; framing.Chunked || framing.Length > 0 {
+		t.upload = &upload{BodyReader: http1.NewBodyReader(t.reader, framing), turn: t}
+		t.expectsContinue = req.Header.Lists("Expect", "100-continue")
+		req.Body.Stream = t.upload
+	}
+	if req.Body.Empty() && !t.isHTTP10() && !bypassesRoutes(framing.Upgrade) {
+		req.Upgrade = framing.Upgrade
+	}
+	return nil
+}
+
+func (t *turn) isHTTP10() bool { return t.req.Proto == "HTTP/1.0" }
+
+// originForm drops the scheme and host of an absolute target (RFC 9112, 3.2.2).
+func originForm(target string, scratch *exchange.Scratch) string {
+	if target[0] == '/' || target == "*" {
+		return target
+	}
+	_, rest, _ := strings.Cut(target, "://")
+	switch i := strings.IndexAny(rest, "/?"); {
+	case i < 0:
+		return "/"
+	case rest[i] == '?':
+		return scratch.Join("/", rest[i:])
+	default:
+		return rest[i:]
+	}
+}
+
+// bypassesRoutes reports whether a tunnel in these protocols would carry further HTTP requests,
+// which no route would see.
+func bypassesRoutes(upgrade string) bool {
+	if upgrade == "" {
+		return false
+	}
+	for protocol := range strings.SplitSeq(strings.ToLower(upgrade), ",") {
+		name, _, _ := strings.Cut(exchange.Trim(protocol), "/")
+		if name == "h2c" || name == "h2" || name == "http" || name == "tls" {
+			return true
+		}
+	}
+	return false
+}
+
+// readError turns a failure to read a part of the request into its answer.
+func readError(err error, part string) error {
+	switch {
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return exchange.Refuse(http.StatusRequestTimeout, "the request's %s did not arrive in time", part)
+	case errors.Is(err, http1.ErrLineTooLong):
+		return exchange.Refuse(http.StatusRequestURITooLong, "the request line is too long")
+	case errors.Is(err, http1.ErrHeadTooLarge):
+		return exchange.Refuse(http.StatusRequestHeaderFieldsTooLarge, "the request's header is too large")
+	case errors.Is(err, io.EOF), errors.As(err, new(*os.SyscallError)):
+		return exchange.ErrClientGone
+	default:
+		return exchange.Refuse(http.StatusBadRequest, "malformed request %s: %v", part, err)
+	}
+}
+
+// An upload is a request body on its way in. It may be read and closed by different goroutines.
+type upload struct {
+	http1.BodyReader
+	turn          *turn
+	closed, whole atomic.Bool
+}
+
+var errUploadClosed = errors.New("the request body is no longer wanted")
+
+func (u *upload) Read(p []byte) (int, error) {
+	t := u.turn
+	if t.expectsContinue {
+		t.Inform(http.StatusContinue, nil)
+	}
+	_ = t.socket.SetReadDeadline(time.Now().Add(t.limits.BodyTimeout)) // a closed socket fails the read
+	if u.closed.Load() {
+		return 0, errUploadClosed
+	}
+	n, err := u.BodyReader.Read(p)
+	switch {
+	case u.Whole():
+		u.whole.Store(true)
+	case u.closed.Load():
+		err = errUploadClosed
+	case err != nil:
+		err = readError(err, "body")
+	}
+	return n, err
+}
+
+// Close interrupts a Read that is waiting for the client.
+func (u *upload) Close() error {
+	u.closed.Store(true)
+	return u.turn.socket.SetReadDeadline(time.Now())
+}
+
+// Watch does nothing: a read from a client fails by itself when the client leaves.
+func (u *upload) Watch(exchange.Client) {}
+
+func (u *upload) unread() bool { return u != nil && !u.whole.Load() }

@@ -1,0 +1,151 @@
+package wire
+
+import (
+	"io"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/weirproxy/weir/internal/exchange"
+	"github.com/weirproxy/weir/internal/http1"
+)
+
+// Inform sends an interim response, unless the client would not understand or expect it.
+func (t *turn) Inform(status int, header exchange.Header) {
+	if status == http.StatusContinue {
+		if !t.expectsContinue {
+			return
+		}
+		t.expectsContinue = false
+	}
+	if !t.isHTTP10() {
+		head := http1.AppendFields(http1.AppendStatusLine(nil, status, ""), header)
+		_, _ = t.socket.Write(append(head, '\r', '\n')) // the final response meets the same failure
+	}
+}
+
+func (t *turn) respond() {
+	resp := &t.resp
+	defer t.req.Observer.Observe(&t.req, resp)
+	defer resp.Body.Discard()
+	if resp.Err == exchange.ErrClientGone {
+		t.last = true
+		return
+	}
+	if err := t.send(); err != nil {
+		t.last, resp.Err = true, exchange.AsError(err)
+	}
+}
+
+func (t *turn) send() error {
+	resp := &t.resp
+	bodiless := t.req.Method == http.MethodHead || exchange.HasNoBody(resp.Status)
+	framing := t.frame(bodiless)
+	head := t.appendHead(t.head[:0], framing)
+	switch {
+	case resp.Tunnel != nil:
+		t.tunnel(head)
+		return nil
+	case bodiless:
+		return t.sendWhole(head, nil)
+	case resp.Body.Stream == nil:
+		return t.sendWhole(head, resp.Body.Bytes)
+	default:
+		return t.sendStream(head, framing)
+	}
+}
+
+// frame decides how the response ends, and whether the connection ends with it.
+func (t *turn) frame(bodiless bool) http1.Framing {
+	resp := &t.resp
+	framing := http1.Framing{Length: resp.Body.Length}
+	if exchange.HasNoBody(resp.Status) {
+		framing.Length = exchange.Unknown
+	}
+	open := framing.Length == exchange.Unknown && !bodiless
+	framing.Chunked = open && !t.isHTTP10()
+	t.last = t.last || open && !framing.Chunked || resp.Tunnel != nil || t.upload.unread() || t.server.draining.Load()
+	framing.Close = t.last && resp.Tunnel == nil
+	return framing
+}
+
+func (t *turn) appendHead(b []byte, framing http1.Framing) []byte {
+	resp := &t.resp
+	b = http1.AppendFields(http1.AppendStatusLine(b, resp.Status, resp.Reason), resp.Header)
+	if !resp.Header.Has("Date") {
+		b = http1.AppendField(b, "Date", date())
+	}
+	if t.isHTTP10() && !t.last {
+		b = http1.AppendField(b, "Connection", "keep-alive")
+	}
+	return http1.AppendFraming(b, framing)
+}
+
+func (t *turn) sendWhole(head, body []byte) error {
+	n, err := http1.WriteWhole(t.socket, head, body)
+	t.resp.Sent = int64(max(0, n-len(head)))
+	if err != nil {
+		return exchange.ErrClientGone
+	}
+	return nil
+}
+
+func (t *turn) sendStream(head []byte, framing http1.Framing) error {
+	if err := t.sendWhole(head, nil); err != nil {
+		return err
+	}
+	stream := t.resp.Body.Stream
+	stream.Watch(t)
+	sent, readErr, writeErr := http1.WriteStream(t.socket, stream, framing.Chunked)
+	t.resp.Sent = sent
+	if writeErr != nil {
+		return exchange.ErrClientGone
+	}
+	if readErr != nil && !framing.Chunked && framing.Length == exchange.Unknown {
+		t.socket.Abort() // a plain close would mark this body as whole
+	}
+	return readErr
+}
+
+// halfOpen is how long one side of a tunnel may go on after the other has ended.
+const halfOpen = 30 * time.Second
+
+// tunnel relays both ways until the origin ends, or a while after the client does.
+func (t *turn) tunnel(head []byte) {
+	origin := t.resp.Tunnel
+	defer origin.Close()
+	if t.sendWhole(head, nil) != nil {
+		return
+	}
+	_ = t.socket.SetReadDeadline(time.Time{}) // a closed socket fails the copy
+	cutoff := make(chan *time.Timer)
+	go func() {
+		grace := halfOpen
+		if _, err := t.reader.WriteTo(origin); err != nil || origin.CloseWrite() != nil {
+			grace = 0
+		}
+		cutoff <- time.AfterFunc(grace, func() { origin.Close() })
+	}()
+	t.resp.Sent, _ = io.Copy(t.socket, origin) // however it ends, the tunnel is over
+	_ = t.socket.SetReadDeadline(time.Now())   // ends the other direction
+	origin.Close()
+	(<-cutoff).Stop()
+}
+
+type dated struct {
+	second int64
+	text   string
+}
+
+var lastDate atomic.Pointer[dated]
+
+// date returns the current time as a Date field, formatted once a second.
+func date() string {
+	now := time.Now()
+	d := lastDate.Load()
+	if d == nil || d.second != now.Unix() {
+		d = &dated{now.Unix(), now.UTC().Format(http.TimeFormat)}
+		lastDate.Store(d)
+	}
+	return d.text
+}

@@ -1,0 +1,119 @@
+// Package wire accepts clients' connections and turns their bytes into exchanges for one Handler.
+package wire
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/weirproxy/weir/internal/config"
+	"github.com/weirproxy/weir/internal/exchange"
+	"github.com/weirproxy/weir/internal/sock"
+)
+
+// A Handler answers every request, the ones that could not be read included.
+type Handler interface {
+	Handle(req *exchange.Request, resp *exchange.Response)
+	Reject(req *exchange.Request, resp *exchange.Response, err error)
+}
+
+// A Server serves HTTP/1.1 on any number of listeners.
+type Server struct {
+	handler  Handler
+	limits   atomic.Pointer[config.Clients]
+	draining atomic.Bool
+
+	mu      sync.Mutex
+	conns   map[*conn]struct{}
+	running sync.WaitGroup
+}
+
+// NewServer returns a server, which needs [Server.SetLimits] before it serves.
+func NewServer(handler Handler) *Server {
+	return &Server{handler: handler, conns: map[*conn]struct{}{}}
+}
+
+// SetLimits applies to each request from now on, on open connections too.
+func (s *Server) SetLimits(limits config.Clients) { s.limits.Store(&limits) }
+
+// Connections returns how many clients are connected.
+func (s *Server) Connections() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.conns)
+}
+
+// Start accepts connections until the listener is closed. They outlive the listener.
+func (s *Server) Start(listener net.Listener) {
+	s.running.Go(func() {
+		for {
+			accepted, err := listener.Accept()
+			if errors.Is(err, net.ErrClosed) {
+				return
+			}
+			if err != nil { // usually out of descriptors, which passes as clients leave
+				slog.Error("cannot accept a connection", "error", err)
+				time.Sleep(100 * time.Millisecond)
+				continue
+			}
+			s.admit(accepted)
+		}
+	})
+}
+
+var errTooManyClients = &exchange.Error{Status: 503, Code: "connection_limit_reached", Detail: "too many connections"}
+
+func (s *Server) admit(accepted net.Conn) {
+	socket, err := sock.New(accepted)
+	if err != nil {
+		accepted.Close()
+		return
+	}
+	c := newConn(s, socket)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.conns) >= s.limits.Load().MaxConnections {
+		s.running.Go(func() { c.turnAway(errTooManyClients) })
+		return
+	}
+	s.conns[c] = struct{}{}
+	s.running.Go(func() {
+		c.serve()
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.conns, c)
+	})
+}
+
+// Drain waits for the exchanges under way and closes each connection as it falls idle. When ctx
+// ends it cuts the rest, and returns how many they were. Close the listeners first.
+func (s *Server) Drain(ctx context.Context) (cut int) {
+	s.draining.Store(true)
+	s.each((*conn).hurry)
+	done := make(chan struct{})
+	go func() {
+		s.running.Wait()
+		close(done)
+	}()
+	select {
+	case <-done:
+	case <-ctx.Done():
+		s.each(func(c *conn) {
+			c.socket.Abort()
+			cut++
+		})
+	}
+	return cut
+}
+
+func (s *Server) each(do func(*conn)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for c := range s.conns {
+		do(c)
+	}
+}
