@@ -22,3 +22,9 @@ formatters:
   enable:
     - gofumpt
     - goimports
+    - gci
+  settings:
+    goimports:
+      local-prefixes: [github.com/weirproxy/weir]
+    gci:
+      sections: [standard, default, localmodule]

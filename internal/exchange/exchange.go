@@ -124,9 +124,11 @@ type Response struct {
 	Encoded bool
 
 	Cache    CacheStatus
-	Upstream string // the server that answered, if one did
-	Err      *Error // why weir made the response itself, or why sending it stopped
-	Sent     int64  // bytes of body written to the client
+	Arrived  time.Time // when the origin's header did
+	Upstream string    // the server that answered, if one did
+	Err      *Error    // why weir made the response itself, or why sending it stopped
+	End      time.Time // when sending ended
+	Sent     int64     // bytes of body written to the client
 	Scratch  Scratch
 }
 

@@ -4,7 +4,6 @@ import (
 	"log/slog"
 	"net/http"
 	"sync/atomic"
-	"time"
 
 	"github.com/weirproxy/weir/internal/accesslog"
 	"github.com/weirproxy/weir/internal/exchange"
@@ -24,7 +23,7 @@ func (g *Gateway) observer(route string) *observer {
 }
 
 func (o *observer) Observe(req *exchange.Request, resp *exchange.Response) {
-	took := time.Since(req.Start)
+	took := resp.End.Sub(req.Start)
 	o.metrics.Observe(resp, took)
 	o.log.Record(o.route, req, resp, took)
 	if resp.Err != nil && resp.Err.Status >= http.StatusInternalServerError {
@@ -34,7 +33,7 @@ func (o *observer) Observe(req *exchange.Request, resp *exchange.Response) {
 
 // warn tells the operator of one failure a second, whether or not there is an access log.
 func (o *observer) warn(req *exchange.Request, resp *exchange.Response) {
-	if now := time.Now().Unix(); o.warnedAt.Swap(now) != now {
+	if now := resp.End.Unix(); o.warnedAt.Swap(now) != now {
 		slog.Warn("request failed", "route", o.route, "request_id", req.ID, "upstream", resp.Upstream, "error", resp.Err.Error())
 	}
 }

@@ -9,7 +9,6 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"slices"
 	"strings"
 	"sync"
 
@@ -23,6 +22,9 @@ var (
 	ErrLineTooLong  = errors.New("the first line is too long")
 	ErrHeadTooLarge = errors.New("the header is too large")
 )
+
+// maxOptions is far above any real Connection field.
+const maxOptions = 512
 
 // A SyntaxError describes a message that breaks RFC 9112. It quotes nothing from the message.
 type SyntaxError string
@@ -154,9 +156,7 @@ func cutField(lines string) (field exchange.Field, rest string) {
 // cutFields puts the end-to-end fields in header and returns what the others say (RFC 9110, 7.6.1).
 func cutFields(lines, proto string, length int, header *exchange.Header) (Framing, error) {
 	framing := Framing{Length: exchange.Unknown}
-	var hop [2]exchange.Field
-	connection := exchange.Header(hop[:0])
-	sized := false
+	sized, options := false, ""
 	for len(lines) > len("\r\n") {
 		var f exchange.Field
 		switch f, lines = cutField(lines); {
@@ -170,7 +170,12 @@ func cutFields(lines, proto string, length int, header *exchange.Header) (Framin
 			}
 			framing.Chunked = true
 		case f.Is("Connection"):
-			connection = append(connection, f)
+			if options != "" {
+				f.Value = options + "," + f.Value
+			}
+			if options = f.Value; len(options) > maxOptions {
+				return framing, SyntaxError("the connection field is too long")
+			}
 		case f.Is("Upgrade"):
 			framing.Upgrade = f.Value
 		case f.Is("TE"):
@@ -184,7 +189,7 @@ func cutFields(lines, proto string, length int, header *exchange.Header) (Framin
 	if sized && framing.Chunked {
 		return framing, SyntaxError("both content-length and transfer-encoding are present")
 	}
-	framing.applyConnection(connection, proto, header)
+	framing.applyConnection(options, proto, header)
 	return framing, nil
 }
 
@@ -194,29 +199,23 @@ func isProxyField(f exchange.Field) bool {
 }
 
 // applyConnection acts on the options in Connection, and removes the fields that they name.
-func (framing *Framing) applyConnection(connection exchange.Header, proto string, header *exchange.Header) {
+func (framing *Framing) applyConnection(options, proto string, header *exchange.Header) {
 	keepAlive, upgrade := proto != "HTTP/1.0", false
-	var named map[string]bool
-	for option := range connection.List("Connection") {
-		switch f := (exchange.Field{Name: option}); {
+	for option := range strings.SplitSeq(options, ",") {
+		switch f := (exchange.Field{Name: exchange.Trim(option)}); {
+		case f.Name == "" || f.Is("TE"):
 		case f.Is("keep-alive"):
 			keepAlive = true
 		case f.Is("close"):
 			framing.Close = true
 		case f.Is("upgrade"):
 			upgrade = true
-		case !f.Is("TE"):
-			if named == nil {
-				named = map[string]bool{}
-			}
-			named[strings.ToLower(option)] = true
+		default:
+			header.Del(f.Name)
 		}
 	}
 	framing.Close = framing.Close || !keepAlive
 	if !upgrade {
 		framing.Upgrade = ""
-	}
-	if named != nil {
-		*header = slices.DeleteFunc(*header, func(f exchange.Field) bool { return named[strings.ToLower(f.Name)] })
 	}
 }

@@ -11,7 +11,7 @@ import (
 
 // answer fills in the response from the read's entry: whole, as a 304 or in part, as the client asked.
 func (r *read) answer() {
-	o, req, resp := r.entry.Value, r.req, r.resp
+	o, req, resp := &r.entry.Value, r.req, r.resp
 	resp.Status, resp.Reason, resp.Encoded = o.status, o.phrase, true
 	resp.Header = append(resp.Header[:0], o.header[:o.shown]...)
 	resp.Header.Add("Age", resp.Scratch.Int(int64(max(r.now.Sub(o.born), 0)/time.Second)))
@@ -36,7 +36,7 @@ func (r *read) answer() {
 }
 
 func (r *read) wantedRange() (span, bool) {
-	if o := r.entry.Value; o.status == http.StatusOK && r.req.Method == http.MethodGet {
+	if o := &r.entry.Value; o.status == http.StatusOK && r.req.Method == http.MethodGet {
 		return parseRange(r.req.Header.Get("Range"), int64(len(o.body.Plain())))
 	}
 	return span{}, false
@@ -44,7 +44,7 @@ func (r *read) wantedRange() (span, bool) {
 
 // negotiate chooses the body's coding and labels the response with it. Ranges count plain bytes.
 func (r *read) negotiate(ranged bool) compress.Coding {
-	o := r.entry.Value
+	o := &r.entry.Value
 	suits := o.suits
 	if o.settings != r.compressor { // a reload came between
 		suits = r.compressor.Suits(o.header, int64(len(o.body.Plain())))

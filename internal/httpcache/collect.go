@@ -28,7 +28,7 @@ type filing struct {
 	entry  *entry
 	seen   *entry
 	class  class
-	flight *cache.Flight[*object]
+	flight *cache.Flight[object]
 	keep   bool
 }
 
@@ -37,13 +37,17 @@ func (f *fetch) file() *filing {
 	if !resp.Header.Has("Date") { // RFC 9110, 6.6.1
 		resp.Header.Add("Date", f.now.UTC().Format(http.TimeFormat))
 	}
-	o := &object{status: resp.Status, phrase: strings.Clone(resp.Reason), terms: f.terms, share: 1 - f.Jitter*rand.Float64()}
+	e := &entry{Value: object{status: resp.Status, terms: f.terms, share: 1 - f.Jitter*rand.Float64()}, Began: f.began}
+	o := &e.Value
+	if resp.Reason != http.StatusText(resp.Status) {
+		o.phrase = strings.Clone(resp.Reason)
+	}
 	o.setHeader(resp.Header)
 	if o.vary = varyNames(o.header); !f.trimmed && o.header.Has("Content-Encoding") && !slices.Contains(o.vary, acceptEncoding) {
 		o.vary = append(o.vary, acceptEncoding)
 	}
 	o.selector = strings.Clone(f.selector(f.req, o.vary))
-	e := &entry{Value: o, Tags: append(f.requestTags(f.req), responseTags(o.header)...), Began: f.began}
+	e.Tags = append(f.requestTags(f.req), responseTags(o.header)...)
 	return &filing{f.Stage, strings.Clone(f.key), e, f.entry, f.class, f.flight, f.why == ""}
 }
 
@@ -110,7 +114,7 @@ func (f *filing) fillFrom(s *spool) (err error) {
 	case err == nil:
 		return f.fill(body)
 	case overflowed && reason(why) == tooLarge && f.keep:
-		note := &entry{Value: &object{note: tooLarge, noteClass: f.class}, Tags: f.entry.Tags, Began: f.entry.Began}
+		note := &entry{Value: object{note: tooLarge, noteClass: f.class}, Tags: f.entry.Tags, Began: f.entry.Began}
 		f.flight.Land(f.putNote(f.key, note, f.seen), nil)
 	case overflowed:
 		f.flight.Land(nil, nil)
@@ -138,7 +142,7 @@ func (f *filing) fill(body []byte) error {
 }
 
 func (f *filing) finish(body *compress.Forms, opaque bool) {
-	e, o := f.entry, f.entry.Value
+	e, o := f.entry, &f.entry.Value
 	o.body, o.opaque = body, opaque
 	o.suits, o.settings = f.compressor.Suits(o.header, int64(len(body.Plain()))), f.compressor
 	// With compression off, only the origin can serve the clients that want it.

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"net/http"
 	"slices"
-	"time"
 
 	"github.com/weirproxy/weir/cache"
 	"github.com/weirproxy/weir/internal/exchange"
@@ -14,8 +13,8 @@ import (
 // leading read's goroutine but never touches that client's connection until the reply has proved to
 // be for that client alone, so a client that is slow or leaves costs the waiters nothing.
 type fetch struct {
-	*read
-	flight *cache.Flight[*object] // nil if no one may wait for it
+	read
+	flight *cache.Flight[object] // nil if no one may wait for it
 	began  cache.Stamp
 
 	whole      bool    // it asks for the whole response, whatever the client asked for
@@ -76,7 +75,7 @@ func (f *fetch) ask() error {
 	ask := asking{class: f.class, trimmed: f.trimmed, sent: f.now}
 	f.req.Shared = f.flight != nil && f.req.Client != storeClient{f.store}
 	err := f.origin.Serve(f.outbound(f.req, f.whole, f.validating), resp)
-	f.req.Shared, f.now = false, time.Now()
+	f.req.Shared, f.now = false, resp.Arrived
 	if ask.arrived = f.now; err != nil {
 		return err
 	}

@@ -26,7 +26,7 @@ func (f *fetch) leaveNote() *entry {
 		(!f.trimmed || e.Value.note == f.why) {
 		return e
 	}
-	note := &object{note: f.why, noteClass: f.class, vary: f.dependsOn()}
+	note := object{note: f.why, noteClass: f.class, vary: f.dependsOn()}
 	return f.putNote(strings.Clone(f.key), &entry{Value: note, Tags: f.requestTags(f.req), Began: f.began}, f.entry)
 }
 

@@ -10,7 +10,7 @@ import (
 	"github.com/weirproxy/weir/internal/exchange"
 )
 
-type entry = cache.Entry[*object]
+type entry = cache.Entry[object]
 
 // An object is what the cache holds under a key: a response, or a note that the key's responses are
 // not stored, which lets its requests run side by side.
@@ -91,7 +91,7 @@ func (o *object) updated(update exchange.Header) exchange.Header {
 // staleAt returns when a stored response stops being fresh. The route's settings are read each time,
 // so a reload applies to what is already stored.
 func (p *policy) staleAt(e *entry) time.Time {
-	o := e.Value
+	o := &e.Value
 	lifetime := o.lifetime
 	if lifetime == unset {
 		lifetime = p.lifetimeFor(o.status)
@@ -132,7 +132,7 @@ func (t *terms) window(stated, route time.Duration) time.Duration {
 const keepToValidate = time.Hour
 
 func (p *policy) keepUntil(e *entry, now time.Time) time.Time {
-	o := e.Value
+	o := &e.Value
 	keep := max(o.window(o.whileRevalidate, p.StaleWhileRevalidate), o.window(o.ifError, p.StaleIfError))
 	if canValidate(o.header, 0) {
 		keep = max(keep, keepToValidate)

@@ -37,9 +37,9 @@ func (s *Stage) detached(req *exchange.Request) *read {
 }
 
 // refresh leads a flight for the sake of the store. It fails if the reply is not stored.
-func (r *read) refresh(flight *cache.Flight[*object]) error {
+func (r *read) refresh(flight *cache.Flight[object]) error {
 	defer r.resp.Discard()
-	f := fetch{read: r, flight: flight}
+	f := fetch{read: *r, flight: flight}
 	_, err := f.run()
 	if why := r.resp.Cache.Reason; why != "" {
 		return errors.New("the reply cannot be stored: " + why)

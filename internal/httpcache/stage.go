@@ -91,10 +91,10 @@ func (r *read) run() error {
 		if r.answerFromStore() {
 			return nil
 		}
-		err := r.miss(turn >= maxTurns)
-		if r.now = time.Now(); !errors.Is(err, errLookAgain) {
+		if err := r.miss(turn >= maxTurns); !errors.Is(err, errLookAgain) {
 			return err
 		}
+		r.now = time.Now()
 	}
 }
 
@@ -108,7 +108,7 @@ func (r *read) find(key string) {
 		if r.entry == nil {
 			return
 		}
-		more := r.mismatch(r.entry.Value, r.req, r.class)
+		more := r.mismatch(&r.entry.Value, r.req, r.class)
 		if more == "" {
 			return
 		}
@@ -123,7 +123,7 @@ func (r *read) stored() *object {
 	if r.entry == nil || r.entry.Value.note != "" {
 		return nil
 	}
-	return r.entry.Value
+	return &r.entry.Value
 }
 
 // needsWhole returns why a trimmed fetch is known not to do for this request, if it is.
@@ -182,7 +182,7 @@ func (r *read) miss(lastTurn bool) error {
 	return r.follow(flight)
 }
 
-func (r *read) join() (flight *cache.Flight[*object], leader bool) {
+func (r *read) join() (flight *cache.Flight[object], leader bool) {
 	r.key = strings.Clone(r.key)
 	var tags []string
 	if r.stored() != nil {
@@ -194,10 +194,10 @@ func (r *read) join() (flight *cache.Flight[*object], leader bool) {
 }
 
 // lead fetches for this read, and for the flight's waiters if there is a flight.
-func (r *read) lead(flight *cache.Flight[*object]) error {
-	f := fetch{read: r, flight: flight}
+func (r *read) lead(flight *cache.Flight[object]) error {
+	f := fetch{read: *r, flight: flight}
 	fetched, err := f.run()
-	switch r.now = time.Now(); {
+	switch r.now, r.retried = f.now, f.retried; {
 	case errors.Is(err, errNeedsWhole):
 		return r.passWhole(reason(r.resp.Cache.Reason))
 	case errors.Is(err, errLookAgain):
@@ -213,7 +213,7 @@ func (r *read) lead(flight *cache.Flight[*object]) error {
 }
 
 // follow waits for another request's fetch.
-func (r *read) follow(flight *cache.Flight[*object]) error {
+func (r *read) follow(flight *cache.Flight[object]) error {
 	r.metrics.Coalesced.Add(1)
 	r.metrics.Waiters.Add(1)
 	fetched, err := flight.Wait(context.Background())
@@ -225,7 +225,7 @@ func (r *read) follow(flight *cache.Flight[*object]) error {
 		return r.answerFailure(err)
 	case fetched == nil:
 		return r.lead(nil)
-	case fetched.Value.note != "" || fetched.Value.askEachTime() || r.mismatch(fetched.Value, r.req, r.class) != "":
+	case fetched.Value.note != "" || fetched.Value.askEachTime() || r.mismatch(&fetched.Value, r.req, r.class) != "":
 		return errLookAgain
 	}
 	r.resp.Cache.Outcome = exchange.Coalesced

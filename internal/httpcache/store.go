@@ -11,7 +11,7 @@ import (
 
 // A Store holds the responses of all routes. It outlives reloads.
 type Store struct {
-	cache     *cache.Cache[*object]
+	cache     *cache.Cache[object]
 	maxObject atomic.Int64
 	spooling  budget       // the memory in bodies that are still arriving
 	refreshes atomic.Int32 // under way in the background
@@ -24,7 +24,7 @@ type Store struct {
 
 // NewStore returns an empty store. Close it when done.
 func NewStore(cfg config.Cache) *Store {
-	s := &Store{cache: cache.New[*object](int64(cfg.Memory))}
+	s := &Store{cache: cache.New[object](int64(cfg.Memory))}
 	s.Resize(cfg)
 	return s
 }

@@ -78,7 +78,7 @@ func judge(status int, header exchange.Header, ask asking) (terms, reason) {
 		return none, setsCookie
 	case d.private || targeted.private:
 		return none, isPrivate
-	case d.noStore || targeted.noStore:
+	case d.noStore || targeted.noStore || header.Lists("Surrogate-Control", "no-store"):
 		return none, noStore
 	case header.Lists("Vary", "*"):
 		return none, variesOnAll

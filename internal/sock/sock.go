@@ -37,8 +37,9 @@ type Conn struct {
 	armed   time.Time // the one that the socket has; never later than due
 	watcher Watcher
 
-	in  transfer
-	out transfer
+	in, out   transfer
+	expecting bool
+	ask       func(fd uintptr) (done bool)
 }
 
 // A transfer is the state of one Read or Write. It lives in the Conn, with its callback made once,
@@ -58,7 +59,7 @@ func New(conn net.Conn) (*Conn, error) {
 		return nil, err
 	}
 	c := &Conn{Conn: conn, raw: raw}
-	c.in.step, c.out.step = c.readStep, c.writeStep
+	c.in.step, c.out.step, c.ask = c.readStep, c.writeStep, c.askStep
 	return c, nil
 }
 
@@ -72,11 +73,11 @@ func (c *Conn) SetReadDeadline(t time.Time) error {
 }
 
 // Watch makes blocked reads fail with ErrAbandoned once w is gone. A nil w ends the watch.
-func (c *Conn) Watch(w Watcher) {
+func (c *Conn) Watch(w Watcher, now time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if w != nil && c.watcher == nil {
-		_ = c.armBy(time.Now().Add(watchEvery)) // fails only on a closed socket, as the read then does
+	if w != nil {
+		_ = c.armBy(now.Add(watchEvery)) // fails only on a closed socket, as the read then does
 	}
 	c.watcher = w
 }
@@ -145,7 +146,14 @@ func (c *Conn) Write(p []byte) (int, error) { return c.WriteBoth(p, nil) }
 func (c *Conn) WriteBoth(a, b []byte) (int, error) {
 	out := &c.out
 	out.buf, out.more, out.n, out.err, out.waited = a, b, 0, nil, false
-	err := c.raw.Write(out.step)
+	var err error
+	if c.expecting {
+		c.expecting = false
+		_ = c.raw.Read(c.ask) // whatever ends the wait, the next Read meets it too
+	}
+	if len(out.buf)+len(out.more) > 0 && out.err == nil {
+		err = c.raw.Write(out.step)
+	}
 	out.buf, out.more = nil, nil
 	if err != nil {
 		return out.n, err
@@ -154,6 +162,18 @@ func (c *Conn) WriteBoth(a, b []byte) (int, error) {
 		_ = c.SetWriteDeadline(time.Time{}) // a closed socket fails the next write
 	}
 	return out.n, out.err
+}
+
+// ExpectAnswer makes the next write also wait until there is something to read, which saves the read
+// that would find nothing yet. No other goroutine may be reading.
+func (c *Conn) ExpectAnswer() { c.expecting = true }
+
+// askStep writes inside a read, because the runtime forgets readiness whenever a read begins.
+func (c *Conn) askStep(fd uintptr) bool {
+	if c.out.n > 0 {
+		return true
+	}
+	return !c.writeStep(fd) || c.out.err != nil
 }
 
 func (c *Conn) writeStep(fd uintptr) bool {

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/weirproxy/weir/internal/clock"
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/exchange"
 	"github.com/weirproxy/weir/internal/http1"
@@ -56,16 +57,15 @@ type conn struct {
 
 // roundTrip sends a request and reads the response's head. Whatever the result, it sees to it that
 // the connection is closed or returned to the pool.
-func (c *conn) roundTrip(cfg *config.Upstream, req *exchange.Request, resp *exchange.Response) error {
+func (c *conn) roundTrip(cfg *config.Upstream, req *exchange.Request, resp *exchange.Response, now time.Time) error {
 	c.socket.WriteTimeout = cfg.Timeout
+	_ = c.socket.SetReadDeadline(now.Add(cfg.Timeout)) // a closed socket fails the write
 	c.upload = nil
 	if req.Body.Stream != nil {
 		c.upload = &upload{conn: c, body: req.Body, timeout: cfg.Timeout}
 	}
-	if req.Shared || req.Client == nil {
-		c.socket.Watch(nil)
-	} else {
-		c.socket.Watch(req.Client)
+	if !req.Shared && req.Client != nil {
+		c.socket.Watch(req.Client, now)
 	}
 
 	err := c.sendHead(cfg, req)
@@ -95,7 +95,9 @@ func (c *conn) sendHead(cfg *config.Upstream, req *exchange.Request) error {
 		Chunked: c.upload != nil && c.upload.chunked(),
 		Upgrade: req.Upgrade,
 	})
-	_ = c.socket.SetReadDeadline(time.Now().Add(cfg.Timeout)) // a closed socket fails the write
+	if c.upload == nil && c.server.tls == nil {
+		c.socket.ExpectAnswer()
+	}
 	n, err := http1.WriteWhole(c.link, head, req.Body.Bytes)
 	if err != nil {
 		return writeError(err, n > 0 || c.server.tls != nil) // TLS does not count a partial record
@@ -108,7 +110,8 @@ func (c *conn) receive(cfg *config.Upstream, req *exchange.Request, resp *exchan
 	if err != nil {
 		return err
 	}
-	c.socket.Watch(nil)
+	resp.Arrived = clock.Now()
+	c.socket.Watch(nil, resp.Arrived)
 	if resp.Status == http.StatusSwitchingProtocols {
 		return c.switchProtocols(req, resp, framing)
 	}
@@ -127,7 +130,7 @@ func (c *conn) receive(cfg *config.Upstream, req *exchange.Request, resp *exchan
 	if !c.upload.running() {
 		if body, ok := http1.Buffered(c.reader, framing, &resp.Scratch); ok {
 			resp.Body = exchange.Body{Bytes: body.Bytes, Length: announced}
-			c.finish(reusable)
+			c.finish(reusable, resp.Arrived)
 			return nil
 		}
 	}
@@ -184,10 +187,11 @@ func (c *conn) switchProtocols(req *exchange.Request, resp *exchange.Response, f
 }
 
 // finish ends an exchange whose response has been read, or given up on.
-func (c *conn) finish(reusable bool) {
+func (c *conn) finish(reusable bool, now time.Time) {
 	// Bytes beyond the response would be taken for the next client's.
 	if reusable && c.upload.complete() && c.reader.Buffered() == 0 {
 		c.upload = nil
+		c.idleSince = now
 		c.server.putIdle(c)
 		return
 	}

@@ -4,6 +4,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/weirproxy/weir/internal/clock"
 	"github.com/weirproxy/weir/internal/exchange"
 	"github.com/weirproxy/weir/internal/http1"
 )
@@ -19,7 +20,7 @@ type download struct {
 func (d *download) Read(p []byte) (int, error) {
 	var deadline time.Time
 	if d.timeout > 0 {
-		deadline = time.Now().Add(d.timeout)
+		deadline = clock.Now().Add(d.timeout)
 	}
 	_ = d.conn.socket.SetReadDeadline(deadline) // a closed socket fails the read
 	n, err := d.BodyReader.Read(p)
@@ -29,13 +30,14 @@ func (d *download) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (d *download) Watch(client exchange.Client) { d.conn.socket.Watch(client) }
+func (d *download) Watch(client exchange.Client) { d.conn.socket.Watch(client, clock.Now()) }
 
 func (d *download) Close() error {
 	if c := d.conn; c != nil {
 		d.conn = nil
-		c.socket.Watch(nil)
-		c.finish(d.reusable && d.Whole())
+		now := clock.Now()
+		c.socket.Watch(nil, now)
+		c.finish(d.reusable && d.Whole(), now)
 	}
 	return nil
 }

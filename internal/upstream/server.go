@@ -128,7 +128,6 @@ func (s *server) noteIdleClose(now time.Time, idle time.Duration) {
 }
 
 func (s *server) putIdle(c *conn) {
-	c.idleSince = time.Now()
 	s.active.Add(-1)
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/weirproxy/weir/client"
+	"github.com/weirproxy/weir/internal/clock"
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/exchange"
 	"github.com/weirproxy/weir/internal/metrics"
@@ -60,7 +61,7 @@ func (u *Upstream) Identity() string { return u.lineage + u.config.Host }
 
 // Serve sends the request to the least busy server, or to the next if that cannot be reached.
 func (u *Upstream) Serve(req *exchange.Request, resp *exchange.Response) error {
-	start := time.Now()
+	start := clock.Now()
 	var unreachable []*server
 	for {
 		s := u.pick(unreachable)
@@ -70,7 +71,10 @@ func (u *Upstream) Serve(req *exchange.Request, resp *exchange.Response) error {
 			unreachable = append(unreachable, s)
 			continue
 		}
-		u.metrics.Observe(resp.Status, err, time.Since(start))
+		if err != nil {
+			resp.Arrived = clock.Now()
+		}
+		u.metrics.Observe(resp.Status, err, resp.Arrived.Sub(start))
 		return err
 	}
 }
@@ -96,7 +100,7 @@ func (u *Upstream) pick(except []*server) *server {
 func (u *Upstream) roundTrip(s *server, req *exchange.Request, resp *exchange.Response, now time.Time) error {
 	repeatable := req.IsIdempotent() && req.Body.Stream == nil
 	if c := s.takeIdle(now, repeatable); c != nil {
-		err := c.roundTrip(u.config, req, resp)
+		err := c.roundTrip(u.config, req, resp, now)
 		if err == nil || !errors.Is(err, errNotSent) && !errors.Is(err, errUnanswered) {
 			return err
 		}
@@ -110,7 +114,7 @@ func (u *Upstream) roundTrip(s *server, req *exchange.Request, resp *exchange.Re
 	if err != nil {
 		return err
 	}
-	return c.roundTrip(u.config, req, resp)
+	return c.roundTrip(u.config, req, resp, clock.Now())
 }
 
 // Servers returns a snapshot of each server.

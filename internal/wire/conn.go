@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/weirproxy/weir/internal/clock"
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/exchange"
 	"github.com/weirproxy/weir/internal/sock"
@@ -55,7 +56,7 @@ func (c *conn) serve() {
 	for c.awaitRequest(deadline) {
 		t := c.begin()
 		t.run()
-		deadline = time.Now().Add(t.limits.IdleTimeout)
+		deadline = t.resp.End.Add(t.limits.IdleTimeout)
 		if last := t.end(); last {
 			return
 		}
@@ -113,7 +114,7 @@ func (c *conn) begin() *turn {
 	t := turns.Get().(*turn)
 	t.conn, t.limits = c, c.server.limits.Load()
 	c.socket.WriteTimeout = t.limits.SendTimeout
-	t.req.Scheme, t.req.Client, t.req.Peer, t.req.IP, t.req.Start = "http", t, c.peer, c.ip, time.Now()
+	t.req.Scheme, t.req.Client, t.req.Peer, t.req.IP, t.req.Start = "http", t, c.peer, c.ip, clock.Now()
 	return t
 }
 

@@ -3,9 +3,9 @@ package wire
 import (
 	"io"
 	"net/http"
-	"sync/atomic"
 	"time"
 
+	"github.com/weirproxy/weir/internal/clock"
 	"github.com/weirproxy/weir/internal/exchange"
 	"github.com/weirproxy/weir/internal/http1"
 )
@@ -26,19 +26,19 @@ func (t *turn) Inform(status int, header exchange.Header) {
 
 func (t *turn) respond() {
 	resp := &t.resp
-	defer t.req.Observer.Observe(&t.req, resp)
-	defer resp.Body.Discard()
 	if resp.Err == exchange.ErrClientGone {
 		t.last = true
-		return
-	}
-	if err := t.send(); err != nil {
+	} else if err := t.send(); err != nil {
 		t.last, resp.Err = true, exchange.AsError(err)
 	}
+	resp.End = clock.Now()
+	t.req.Observer.Observe(&t.req, resp)
 }
 
-func (t *turn) send() error {
+func (t *turn) send() (err error) {
 	resp := &t.resp
+	defer exchange.Recover(&err)
+	defer resp.Body.Discard()
 	bodiless := t.req.Method == http.MethodHead || exchange.HasNoBody(resp.Status)
 	framing := t.frame(bodiless)
 	head := t.appendHead(t.head[:0], framing)
@@ -73,7 +73,7 @@ func (t *turn) appendHead(b []byte, framing http1.Framing) []byte {
 	resp := &t.resp
 	b = http1.AppendFields(http1.AppendStatusLine(b, resp.Status, resp.Reason), resp.Header)
 	if !resp.Header.Has("Date") {
-		b = http1.AppendField(b, "Date", date())
+		b = http1.AppendField(b, "Date", clock.Date())
 	}
 	if t.isHTTP10() && !t.last {
 		b = http1.AppendField(b, "Connection", "keep-alive")
@@ -130,22 +130,4 @@ func (t *turn) tunnel(head []byte) {
 	_ = t.socket.SetReadDeadline(time.Now())   // ends the other direction
 	origin.Close()
 	(<-cutoff).Stop()
-}
-
-type dated struct {
-	second int64
-	text   string
-}
-
-var lastDate atomic.Pointer[dated]
-
-// date returns the current time as a Date field, formatted once a second.
-func date() string {
-	now := time.Now()
-	d := lastDate.Load()
-	if d == nil || d.second != now.Unix() {
-		d = &dated{now.Unix(), now.UTC().Format(http.TimeFormat)}
-		lastDate.Store(d)
-	}
-	return d.text
 }
