@@ -23,8 +23,8 @@ func (c *Compressor) Suits(header exchange.Header, length int64) bool {
 		return false
 	}
 	kind := header.MediaType()
-	return slices.ContainsFunc(c.Types, func(r config.MediaRange) bool { return config.Glob(r).Match(kind) }) &&
-		!header.IsEventStream() && !isPersonal(header)
+	return kind != exchange.EventStream && !isPersonal(header) &&
+		slices.ContainsFunc(c.Types, func(r config.MediaRange) bool { return config.Glob(r).Match(kind) })
 }
 
 // isPersonal reports whether a response may hold a secret, which its compressed length would leak to

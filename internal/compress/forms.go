@@ -12,15 +12,13 @@ type Forms struct {
 	Origin Coding
 
 	plain, original []byte
-	made            atomic.Pointer[made] // apart, because most bodies never need it
+	gzip, zstd      form
+	made            atomic.Int64 // bytes in those two
 }
 
-type made struct {
-	size       atomic.Int64
-	gzip, zstd struct {
-		once  sync.Once
-		bytes []byte
-	}
+type form struct {
+	once  sync.Once
+	bytes []byte
 }
 
 // NewForms returns the forms of a body, which it keeps. It must decode to at most limit bytes.
@@ -39,13 +37,7 @@ func NewForms(origin Coding, body []byte, limit int64) (*Forms, error) {
 func (f *Forms) Plain() []byte { return f.plain }
 
 // Size returns the memory that the forms hold so far.
-func (f *Forms) Size() int {
-	size := 64 + cap(f.plain) + cap(f.original)
-	if m := f.made.Load(); m != nil {
-		size += int(m.size.Load())
-	}
-	return size
-}
+func (f *Forms) Size() int { return 144 + cap(f.plain) + cap(f.original) + int(f.made.Load()) }
 
 // Choose returns the coding in which to send a stored body. suits is what [Compressor.Suits] says of it.
 func (c *Compressor) Choose(f *Forms, accept Accept, suits bool) Coding {
@@ -60,18 +52,14 @@ func (c *Compressor) Form(f *Forms, coding Coding) (body []byte, grew int) {
 	case f.Origin:
 		return f.original, 0
 	}
-	if f.made.Load() == nil {
-		f.made.CompareAndSwap(nil, new(made))
-	}
-	m := f.made.Load()
-	form := &m.gzip
+	form := &f.gzip
 	if coding == Zstd {
-		form = &m.zstd
+		form = &f.zstd
 	}
 	form.once.Do(func() {
 		form.bytes = bytes.Clone(encode(coding, c.Level, f.plain))
-		grew = cap(form.bytes) + 96
-		m.size.Add(int64(grew))
+		grew = cap(form.bytes)
+		f.made.Add(int64(grew))
 	})
 	return form.bytes, grew
 }

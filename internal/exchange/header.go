@@ -13,7 +13,7 @@ type Field struct {
 
 // Is reports whether the field has this name, in any letter case.
 func (f Field) Is(name string) bool {
-	return len(f.Name) == len(name) && strings.EqualFold(f.Name, name)
+	return len(f.Name) == len(name) && (f.Name == name || strings.EqualFold(f.Name, name))
 }
 
 // IsAny reports whether the field has one of these names.
@@ -99,8 +99,11 @@ func (h Header) MediaType() string {
 	return strings.ToLower(Trim(kind))
 }
 
+// EventStream is the media type of server-sent events.
+const EventStream = "text/event-stream"
+
 // IsEventStream reports whether the content is server-sent events.
-func (h Header) IsEventStream() bool { return h.MediaType() == "text/event-stream" }
+func (h Header) IsEventStream() bool { return h.MediaType() == EventStream }
 
 // Add appends a field.
 func (h *Header) Add(name, value string) { *h = append(*h, Field{name, value}) }

@@ -39,6 +39,14 @@ type Framing struct {
 	Upgrade string // the protocol to switch to
 }
 
+// HasHead reports whether a head can be read without waiting.
+func HasHead(r *bufio.Reader) bool {
+	buffered, _ := r.Peek(r.Buffered()) // cannot fail
+	return bytes.HasSuffix(buffered, endOfHead) || bytes.Contains(buffered, endOfHead)
+}
+
+var endOfHead = []byte("\r\n\r\n")
+
 // readHead reads up to and including an empty line.
 func readHead(r *bufio.Reader, limit int, scratch *exchange.Scratch) (string, error) {
 	head, lineStart := scratch.Tail(), 0

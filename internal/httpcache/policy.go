@@ -90,7 +90,7 @@ func (p *policy) excludes(req *exchange.Request, c class) reason {
 	}
 	for _, f := range req.Header {
 		// The first two are for the origin to judge (RFC 9111, 4.3.2).
-		if f.Is("If-Match") || f.Is("If-Unmodified-Since") || f.Is("Accept") && f.Value == "text/event-stream" {
+		if f.Is("If-Match") || f.Is("If-Unmodified-Since") || f.Is("Accept") && f.Value == exchange.EventStream {
 			return oddRequest
 		}
 	}

@@ -2,15 +2,14 @@ package wire
 
 import (
 	"bufio"
+	"errors"
 	"net"
 	"net/netip"
-	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/weirproxy/weir/internal/clock"
-	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/exchange"
+	"github.com/weirproxy/weir/internal/http1"
 	"github.com/weirproxy/weir/internal/sock"
 )
 
@@ -22,22 +21,9 @@ type conn struct {
 	peer   netip.Addr
 	ip     string
 	idle   atomic.Bool
+	turn   *turn // nil between requests
+	turns  int
 }
-
-// A turn is one exchange on a connection. It is the request's [exchange.Client].
-type turn struct {
-	*conn
-	limits *config.Clients
-	req    exchange.Request
-	resp   exchange.Response
-	upload *upload // the request's body, unless that arrived with the head
-	head   []byte
-
-	expectsContinue bool
-	last            bool // the connection ends after this turn
-}
-
-var turns = sync.Pool{New: func() any { return &turn{head: make([]byte, 0, 4<<10)} }}
 
 func newConn(server *Server, socket *sock.Conn) *conn {
 	c := &conn{server: server, socket: socket, ip: "unix"}
@@ -52,55 +38,54 @@ func (c *conn) serve() {
 	defer c.socket.Close()
 	defer exchange.Recover(new(error))
 	c.reader = bufio.NewReader(c.socket)
-	deadline := time.Now().Add(c.server.limits.Load().HeaderTimeout)
-	for c.awaitRequest(deadline) {
-		t := c.begin()
-		t.run()
-		deadline = t.resp.End.Add(t.limits.IdleTimeout)
-		if last := t.end(); last {
+	c.rest(time.Now().Add(c.server.limits.Load().HeaderTimeout))
+	for serveReady := c.serveReady; c.socket.Attend(serveReady) == nil && c.turn != nil; {
+		if !c.turn.run() {
 			return
 		}
 	}
 }
 
-// run is the life of a request on the wire.
-func (t *turn) run() {
-	if err := t.readRequest(); err != nil {
-		t.reject(err)
-		t.linger(time.Second)
-		return
-	}
-	t.server.handler.Handle(&t.req, &t.resp)
-	t.respond()
-	if t.last && (t.upload.unread() || t.reader.Buffered() > 0) {
-		t.linger(30 * time.Second)
-	}
-}
+// trustDrainedAfter is how many requests a connection makes before it is spared the read that would
+// find nothing. A client that half-closes right behind a request is then noticed only when a timer
+// fires, and such clients make few requests.
+const trustDrainedAfter = 4
 
-func (t *turn) reject(err error) {
-	t.last = true
-	t.server.handler.Reject(&t.req, &t.resp, err)
-	t.respond()
+// serveReady serves the requests that have arrived in full. It is done when the connection has ended,
+// or when a turn has to wait for the client, which it cannot do here.
+func (c *conn) serveReady() (done bool) {
+	for {
+		if _, err := c.reader.Peek(1); err != nil {
+			return !errors.Is(err, sock.ErrNothingYet)
+		}
+		c.idle.Store(false)
+		t := c.begin()
+		if !http1.HasHead(c.reader) || t.read() != nil || t.upload != nil || t.req.Upgrade != "" || t.last {
+			return true
+		}
+		if !t.run() {
+			return true
+		}
+		if c.reader.Buffered() == 0 && c.socket.Drained() && c.turns >= trustDrainedAfter {
+			return false
+		}
+	}
 }
 
 // turnAway answers a connection without reading from it.
 func (c *conn) turnAway(err error) {
 	defer c.socket.Close()
-	t := c.begin()
-	t.reject(err)
-	t.linger(100 * time.Millisecond)
-	t.end()
+	defer c.begin().end()
+	c.turn.reject(err, 100*time.Millisecond)
 }
 
-func (c *conn) awaitRequest(deadline time.Time) bool {
-	_ = c.socket.SetReadDeadline(deadline) // a closed socket fails the read
+// rest starts the wait for a request.
+func (c *conn) rest(until time.Time) {
+	_ = c.socket.SetReadDeadline(until) // a closed socket fails the read
 	c.idle.Store(true)
 	if c.server.draining.Load() {
 		c.hurry()
 	}
-	_, err := c.reader.Peek(1)
-	c.idle.Store(false)
-	return err == nil
 }
 
 // hurry ends an idle connection, after a moment's grace for a request that is already on its way.
@@ -108,23 +93,6 @@ func (c *conn) hurry() {
 	if c.idle.Load() {
 		_ = c.socket.SetReadDeadline(time.Now().Add(200 * time.Millisecond)) // closed is as good
 	}
-}
-
-func (c *conn) begin() *turn {
-	t := turns.Get().(*turn)
-	t.conn, t.limits = c, c.server.limits.Load()
-	c.socket.WriteTimeout = t.limits.SendTimeout
-	t.req.Scheme, t.req.Client, t.req.Peer, t.req.IP, t.req.Start = "http", t, c.peer, c.ip, clock.Now()
-	return t
-}
-
-func (t *turn) end() (last bool) {
-	last = t.last
-	t.req.Reset()
-	t.resp.Reset()
-	t.conn, t.upload, t.expectsContinue, t.last = nil, nil, false, false
-	turns.Put(t)
-	return last
 }
 
 // linger swallows what the client is still sending. Closing a socket with unread input resets it,

@@ -1,0 +1,57 @@
+package sock
+
+import (
+	"errors"
+	"io"
+	"syscall"
+)
+
+// ErrNothingYet is returned by a Read inside [Conn.Attend] that would have had to wait.
+var ErrNothingYet = errors.New("nothing to read yet")
+
+func (c *Conn) Read(p []byte) (int, error) {
+	if len(p) == 0 {
+		return 0, nil
+	}
+	var err error
+	if c.in.buf = p; !c.attending {
+		err = c.whenReadable(c.in.step)
+	} else if !c.readStep(c.fd) {
+		err = ErrNothingYet
+	}
+	c.in.buf, c.drained = nil, c.in.n < len(p)
+	switch {
+	case err != nil:
+		return 0, err
+	case c.in.err != nil:
+		return 0, c.in.err
+	case c.in.n == 0:
+		return 0, io.EOF
+	}
+	return c.in.n, nil
+}
+
+func (c *Conn) readStep(fd uintptr) bool {
+	n, errno := recv(fd, c.in.buf, 0)
+	c.in.n, c.in.err = n, failure("read", errno)
+	return errno != syscall.EAGAIN
+}
+
+// Attend calls serve now, and again whenever input arrives, until it is done or the read deadline
+// passes. Inside serve, reads do not wait, and Close from another goroutine waits for serve.
+//
+// The runtime forgets readiness whenever a read begins, so an ordinary Read must try the socket before
+// it waits, and between requests it finds nothing. Attend is one long read, which saves that system
+// call: serve may return as soon as [Conn.Drained] holds.
+func (c *Conn) Attend(serve func() (done bool)) error {
+	defer func() { c.attending = false }()
+	c.attending = true
+	return c.whenReadable(func(fd uintptr) bool {
+		c.fd = fd
+		return serve()
+	})
+}
+
+// Drained reports whether the last Read took all that had arrived. An end of stream that arrived with
+// those bytes is not announced again, so only a further Read finds it.
+func (c *Conn) Drained() bool { return c.drained }

@@ -1,0 +1,78 @@
+package wire
+
+import (
+	"sync"
+	"time"
+
+	"github.com/weirproxy/weir/internal/clock"
+	"github.com/weirproxy/weir/internal/config"
+	"github.com/weirproxy/weir/internal/exchange"
+)
+
+// A turn is one exchange on a connection. It is the request's [exchange.Client].
+type turn struct {
+	*conn
+	limits *config.Clients
+	req    exchange.Request
+	resp   exchange.Response
+	upload *upload // the request's body, unless that arrived with the head
+	head   []byte
+
+	wasRead         bool
+	readErr         error
+	expectsContinue bool
+	last            bool // the connection ends after this turn
+}
+
+var turns = sync.Pool{New: func() any { return &turn{head: make([]byte, 0, 4<<10)} }}
+
+// run is the life of a request on the wire. It reports whether the connection goes on.
+func (t *turn) run() bool {
+	defer t.end()
+	if err := t.read(); err != nil {
+		t.reject(err, time.Second)
+		return false
+	}
+	t.server.handler.Handle(&t.req, &t.resp)
+	t.respond()
+	if !t.last {
+		t.rest(t.resp.End.Add(t.limits.IdleTimeout))
+	} else if t.upload.unread() || t.reader.Buffered() > 0 {
+		t.linger(30 * time.Second)
+	}
+	return !t.last
+}
+
+// read reads the request's head, once.
+func (t *turn) read() error {
+	if !t.wasRead {
+		t.wasRead, t.readErr = true, t.readRequest()
+	}
+	return t.readErr
+}
+
+func (t *turn) reject(err error, linger time.Duration) {
+	t.last = true
+	t.server.handler.Reject(&t.req, &t.resp, err)
+	t.respond()
+	t.linger(linger)
+}
+
+func (c *conn) begin() *turn {
+	t := turns.Get().(*turn)
+	c.turn = t
+	c.turns++
+	t.conn, t.limits = c, c.server.limits.Load()
+	c.socket.WriteTimeout = t.limits.SendTimeout
+	t.req.Scheme, t.req.Client, t.req.Peer, t.req.IP, t.req.Start = "http", t, c.peer, c.ip, clock.Now()
+	return t
+}
+
+func (t *turn) end() {
+	t.conn.turn = nil
+	t.req.Reset()
+	t.resp.Reset()
+	t.conn, t.upload, t.readErr = nil, nil, nil
+	t.wasRead, t.expectsContinue, t.last = false, false, false
+	turns.Put(t)
+}
