@@ -51,11 +51,17 @@ func Of(header exchange.Header) (Coding, bool) {
 // Accept holds a client's weight for each coding, from 0 (refused) to 1000.
 type Accept [codings]uint16
 
+// Unless a client says otherwise, identity is acceptable, but as the last choice.
+var identityOnly = Accept{Identity: 1}
+
 // Accepted reads Accept-Encoding (RFC 9110, 12.5.3). Without one, only identity is accepted.
 func Accepted(header exchange.Header) Accept {
+	if !header.Has("Accept-Encoding") {
+		return identityOnly
+	}
 	var accept Accept
 	var listed [codings]bool
-	others := Accept{Identity: 1} // acceptable, but the last choice
+	others := identityOnly
 	for member := range header.List("Accept-Encoding") {
 		name, params, _ := strings.Cut(member, ";")
 		if name = exchange.Trim(name); name == "*" {

@@ -45,6 +45,9 @@ func (c *Compressor) Apply(req *exchange.Request, resp *exchange.Response) {
 	}
 	from, known := Of(resp.Header)
 	accept := Accepted(req.Header)
+	if from == Identity && accept == identityOnly && resp.Header.Lists("Cache-Control", "no-store") {
+		return // nothing to do, and no cache further on to tell that there could have been
+	}
 	suits := c.Suits(resp.Header, resp.Body.Length)
 	if !known || from != Identity && accept[from] > 0 || from == Identity && !suits && accept[Identity] > 0 || !MayTransform(resp.Header) {
 		return

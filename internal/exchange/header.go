@@ -110,7 +110,9 @@ func (h *Header) Add(name, value string) { *h = append(*h, Field{name, value}) }
 
 // Set replaces all fields with this name by one.
 func (h *Header) Set(name, value string) {
-	h.Del(name)
+	if h.Has(name) {
+		h.Del(name)
+	}
 	h.Add(name, value)
 }
 

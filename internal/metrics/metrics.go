@@ -14,28 +14,24 @@ import (
 	"github.com/weirproxy/weir/internal/exchange"
 )
 
-var buckets = []float64{.0001, .0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30}
-
 // traffic is what routes and upstreams both count.
 type traffic struct {
+	latency  histogram
 	statuses [1000]atomic.Uint64
-	latency  prometheus.Histogram
 
 	mu     sync.Mutex
 	errors map[string]uint64 // by RFC 9209 error type
 }
 
-func (t *traffic) init(name, help string, labels prometheus.Labels) {
-	t.errors = map[string]uint64{}
-	t.latency = prometheus.NewHistogram(prometheus.HistogramOpts{Name: name, Help: help, ConstLabels: labels, Buckets: buckets})
-}
-
 func (t *traffic) observe(status int, err *exchange.Error, took time.Duration) {
 	t.statuses[status].Add(1)
-	t.latency.Observe(took.Seconds())
+	t.latency.observe(took)
 	if err != nil {
 		t.mu.Lock()
 		defer t.mu.Unlock()
+		if t.errors == nil {
+			t.errors = map[string]uint64{}
+		}
 		t.errors[err.Code]++
 	}
 }
@@ -51,7 +47,7 @@ func (t *traffic) Totals() (requests, failures uint64) {
 	return requests, failures
 }
 
-func (t *traffic) collect(out chan<- prometheus.Metric, name string, requests, errors *prometheus.Desc) {
+func (t *traffic) collect(out chan<- prometheus.Metric, name string, requests, errors, latency *prometheus.Desc) {
 	for status := range t.statuses {
 		if n := t.statuses[status].Load(); n > 0 || status == 200 {
 			out <- counter(requests, n, name, strconv.Itoa(status))
@@ -63,7 +59,7 @@ func (t *traffic) collect(out chan<- prometheus.Metric, name string, requests, e
 	for code, n := range failed {
 		out <- counter(errors, n, name, code)
 	}
-	out <- t.latency
+	out <- t.latency.metric(latency, name)
 }
 
 // Route counts one route's exchanges.

@@ -44,27 +44,18 @@ func (r *Registry) Counter(name, help string, read func() float64) {
 }
 
 // Route returns the counters of the route with this name.
-func (r *Registry) Route(name string) *Route {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.routes[name] == nil {
-		r.routes[name] = new(Route)
-		r.routes[name].init("weir_request_duration_seconds",
-			"Time from a request's first byte to its response's last.", prometheus.Labels{"route": name})
-	}
-	return r.routes[name]
-}
+func (r *Registry) Route(name string) *Route { return named(r, r.routes, name) }
 
 // Upstream returns the counters of the upstream with this name.
-func (r *Registry) Upstream(name string) *Upstream {
+func (r *Registry) Upstream(name string) *Upstream { return named(r, r.upstreams, name) }
+
+func named[T any](r *Registry, all map[string]*T, name string) *T {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.upstreams[name] == nil {
-		r.upstreams[name] = new(Upstream)
-		r.upstreams[name].init("weir_upstream_duration_seconds",
-			"Time until an upstream's response header.", prometheus.Labels{"upstream": name})
+	if all[name] == nil {
+		all[name] = new(T)
 	}
-	return r.upstreams[name]
+	return all[name]
 }
 
 // Prune forgets the routes and upstreams that no longer exist.
@@ -78,11 +69,13 @@ func (r *Registry) Prune(routeExists, upstreamExists func(name string) bool) {
 var (
 	requests       = describe("weir_requests_total", "Requests answered, by status.", "route", "code")
 	requestErrors  = describe("weir_errors_total", "Requests that weir refused or could not finish.", "route", "error")
+	requestTime    = describe("weir_request_duration_seconds", "Time from a request's first byte to its response's last.", "route")
 	sentBytes      = describe("weir_response_bytes_total", "Bytes of response bodies sent.", "route")
 	cacheOutcomes  = describe("weir_cache_requests_total", "Requests by what the cache did.", "route", "outcome")
 	coalesced      = describe("weir_cache_coalesced_total", "Requests that waited for another's fetch.", "route")
 	waiters        = describe("weir_cache_waiters", "Requests now waiting for another's fetch.", "route")
 	fetches        = describe("weir_upstream_requests_total", "Requests sent to an upstream, by status.", "upstream", "code")
+	fetchTime      = describe("weir_upstream_duration_seconds", "Time until an upstream's response header.", "upstream")
 	upstreamErrors = describe("weir_upstream_errors_total", "Requests that an upstream did not answer.", "upstream", "error")
 )
 
@@ -102,7 +95,7 @@ func (r *Registry) Collect(out chan<- prometheus.Metric) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for name, route := range r.routes {
-		route.collect(out, name, requests, requestErrors)
+		route.collect(out, name, requests, requestErrors, requestTime)
 		out <- counter(sentBytes, route.sent.Load(), name)
 		if name == "" { // requests that match no route never meet the cache
 			continue
@@ -114,6 +107,6 @@ func (r *Registry) Collect(out chan<- prometheus.Metric) {
 		}
 	}
 	for name, upstream := range r.upstreams {
-		upstream.collect(out, name, fetches, upstreamErrors)
+		upstream.collect(out, name, fetches, upstreamErrors, fetchTime)
 	}
 }
