@@ -15,8 +15,9 @@ type scenario struct {
 	title string
 	path  string
 
-	Cached bool // Replies must come from the cache; otherwise all must come from the origin.
-	Gzip   bool // Requests accept gzip, and replies must use it.
+	Cache bool // Each server has its cache on.
+	hits  bool // Replies must come from the cache; otherwise all must come from the origin.
+	Gzip  bool // Requests accept gzip, and replies must use it.
 
 	// targets holds, by peer, the multiple of its requests per CPU second that weir aims for.
 	targets map[string]float64
@@ -26,19 +27,23 @@ type scenario struct {
 
 var scenarios = []scenario{
 	{
-		name: "hit", title: "1 KB from the cache", path: "/small", Cached: true,
+		name: "hit", title: "1 KB from the cache", path: "/small", Cache: true, hits: true,
 		targets: map[string]float64{"nginx": 1.3, "varnish": 2, "haproxy": 1},
 		note:    "nginx keeps its cache in files on a memory file system, which its memory figure leaves out.",
 	},
 	{
-		name: "gzip", title: "14 KB from the cache, compressed", path: "/large", Cached: true, Gzip: true,
+		name: "gzip", title: "14 KB from the cache, compressed", path: "/large", Cache: true, hits: true, Gzip: true,
 		targets: map[string]float64{"varnish": 2},
 		note:    "nginx and HAProxy compress on every hit, so only Varnish compares like for like.",
 	},
 	{
-		name: "pass", title: "1 KB that may not be cached", path: "/pass",
+		name: "pass", title: "1 KB on a route with no cache", path: "/pass",
 		targets: map[string]float64{"nginx": 1},
-		note:    "The peers are configured to skip their caches; weir finds out from the replies.",
+		note:    "Only weir adds forwarding fields and a request id, and keeps metrics by route.",
+	},
+	{
+		name: "uncacheable", title: "1 KB marked no-store, with the cache on", path: "/pass", Cache: true,
+		note: "Each server finds out from the replies that they cannot be stored.",
 	},
 }
 

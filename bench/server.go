@@ -21,7 +21,7 @@ type server struct {
 	name        string
 	program     program
 	versionFlag string // Empty for weir: its version is the working tree's.
-	config      string // A template in peers/, if it needs one.
+	config      string // A template in peers/.
 	args        func(site) []string
 	readyURL    func(site) string
 }
@@ -47,11 +47,10 @@ var origin = server{
 func servers(weirPath string) []server {
 	return []server{
 		{
-			name:    subject,
-			program: program{weirPath, "build it, or give its path with -weir"},
-			args: func(s site) []string {
-				return []string{"run", "--upstream", "http://" + s.Origin, "--listen", s.Listen, "--api", s.API, "--data", s.Dir}
-			},
+			name:     subject,
+			program:  program{weirPath, "build it, or give its path with -weir"},
+			config:   "weir.yaml",
+			args:     func(s site) []string { return []string{"run", "-c", s.configPath()} },
 			readyURL: func(s site) string { return "http://" + s.API + "/readyz" },
 		},
 		{

@@ -36,9 +36,9 @@ func verifyReplies(ctx context.Context, s site) error {
 // verifyOriginTraffic checks that a run measured what its scenario claims.
 func verifyOriginTraffic(sc scenario, requests, served int) error {
 	switch {
-	case sc.Cached && served > 0:
+	case sc.hits && served > 0:
 		return fmt.Errorf("%d of %d requests missed the cache", served, requests)
-	case !sc.Cached && served < requests:
+	case !sc.hits && served < requests:
 		return fmt.Errorf("only %d of %d requests reached the origin", served, requests)
 	}
 	return nil

@@ -55,18 +55,13 @@ type Cache[V any] struct {
 	mu      sync.Mutex
 	flights map[string]*Flight[V]
 
-	sweepWanted chan struct{}
-	closing     chan struct{}
-	sweeper     sync.WaitGroup
+	purging sync.Mutex
+	sweeper sync.WaitGroup
 }
 
 // New returns a cache that holds at most maxBytes, indexes included. Close it when done.
 func New[V any](maxBytes int64) *Cache[V] {
-	c := &Cache[V]{
-		flights:     map[string]*Flight[V]{},
-		sweepWanted: make(chan struct{}, 1),
-		closing:     make(chan struct{}),
-	}
+	c := &Cache[V]{flights: map[string]*Flight[V]{}}
 	c.fences.init()
 	c.memory = otter.Must(&otter.Options[string, *Entry[V]]{
 		MaximumWeight: 1,
@@ -82,7 +77,6 @@ func New[V any](maxBytes int64) *Cache[V] {
 		Executor: func(upkeep func()) { upkeep() }, // a goroutine would cost more than the upkeep does
 	})
 	c.Resize(maxBytes)
-	c.sweeper.Go(c.sweepWhenWanted)
 	return c
 }
 
@@ -106,7 +100,8 @@ func (c *Cache[V]) Resize(maxBytes int64) {
 
 // Close stops the cache's goroutines.
 func (c *Cache[V]) Close() {
-	close(c.closing)
+	c.purging.Lock()
+	defer c.purging.Unlock()
 	c.sweeper.Wait()
 	c.memory.StopAllGoroutines()
 }

@@ -13,7 +13,7 @@ const gone = -1
 
 // fences is a bounded record of purges. It keeps two generations. When the newer is full, the older
 // is dropped and the floor rises: an entry last checked below the floor may have missed a purge, so
-// it counts as purged.
+// it counts as purged. The sweep keeps stored entries above the floor; only a very slow load falls below.
 type fences struct {
 	last atomic.Uint64 // the stamp of the latest purge
 	seed maphash.Seed
@@ -54,14 +54,22 @@ func (f *fences) resize(bytes int64) {
 	f.perGen = max(int(bytes/2/fenceSize), minPerGen)
 }
 
-// raise records a purge, and reports whether that started a new generation.
-func (f *fences) raise(p Purge, now time.Time) (rotated bool) {
+func (f *fences) full() bool {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	return len(f.newer.tags)+len(f.newer.prefixes) >= f.perGen
+}
+
+func (f *fences) rotate() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.floor, f.older, f.newer = f.newer.start, f.newer, newGeneration(Stamp(f.last.Load()))
+}
+
+func (f *fences) raise(p Purge, now time.Time) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	last := Stamp(f.last.Load())
-	if rotated = len(f.newer.tags)+len(f.newer.prefixes) >= f.perGen; rotated {
-		f.floor, f.older, f.newer = f.newer.start, f.newer, newGeneration(last)
-	}
 	mark := func(rows map[uint64]fence, name string) {
 		hash := maphash.String(f.seed, name)
 		row := rows[hash]
@@ -82,7 +90,6 @@ func (f *fences) raise(p Purge, now time.Time) (rotated bool) {
 		}
 	}
 	f.last.Add(1)
-	return rotated
 }
 
 // judge returns what the purges after since do to an entry with these tags (nothing, gone, or the

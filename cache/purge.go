@@ -18,14 +18,17 @@ type Purge struct {
 // Now returns the stamp for a load that is about to begin.
 func (c *Cache[V]) Now() Stamp { return Stamp(c.fences.last.Load()) }
 
-// Purge applies p to every entry whose load has begun, stored yet or not. Its cost depends on p alone.
+// Purge applies p to every entry whose load has begun, stored yet or not. Its cost depends on p alone,
+// unless purges come faster than the background sweep can retire their records: then it waits for that.
 func (c *Cache[V]) Purge(p Purge) {
-	if c.fences.raise(p, time.Now()) {
-		select {
-		case c.sweepWanted <- struct{}{}:
-		default:
-		}
+	c.purging.Lock()
+	defer c.purging.Unlock()
+	if c.fences.full() {
+		c.sweeper.Wait()
+		c.fences.rotate()
+		c.sweeper.Go(c.sweep)
 	}
+	c.fences.raise(p, time.Now())
 }
 
 // Purged reports whether a purge, hard or soft, has reached e.
@@ -50,19 +53,12 @@ func (c *Cache[V]) check(e *Entry[V]) int64 {
 	return e.purged.Load()
 }
 
-// sweepWhenWanted checks every entry each time the fences have started a new generation. That frees
-// the purged entries, and clears the rest of the old generation before it is dropped.
-func (c *Cache[V]) sweepWhenWanted() {
-	for {
-		select {
-		case <-c.closing:
-			return
-		case <-c.sweepWanted:
-		}
-		for key, e := range c.memory.All() {
-			if c.Dropped(e) {
-				c.Remove(key, e)
-			}
+// sweep checks every entry against the older generation of fences, so that it can be dropped, and frees
+// the entries that are purged.
+func (c *Cache[V]) sweep() {
+	for key, e := range c.memory.All() {
+		if c.Dropped(e) {
+			c.Remove(key, e)
 		}
 	}
 }

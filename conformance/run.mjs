@@ -40,7 +40,6 @@ function interruption() {
 /** @param {Scores} scores */
 function print(scores) {
   for (const [kind] of FLOORS) console.log(`${kind}: ${scores[kind].passed} of ${scores[kind].total}`);
-  console.log(`Surrogate-Control, counted in neither: ${scores.surrogate.passed} of ${scores.surrogate.total}`);
   for (const [kind, { misses }] of Object.entries(scores)) {
     if (misses.length > 0) console.log(`\nmissed, ${kind}:`);
     for (const { id, message } of misses) console.log(`  ${id}: ${message}`);

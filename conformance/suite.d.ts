@@ -18,11 +18,6 @@ declare module "http-cache-tests/tests/index.mjs" {
   export default suites;
 }
 
-declare module "http-cache-tests/tests/surrogate-control.mjs" {
-  const suite: Suite;
-  export default suite;
-}
-
 declare module "http-cache-tests/client/runner.mjs" {
   export function runTests(suites: Suite[], fetch: unknown, browserCache: boolean, baseUrl: string): Promise<void>;
   export function getResults(): Results;

@@ -1,44 +1,35 @@
 // @ts-check
-// Runs http-cache-tests as its own command line does, and scores it by its own rules.
+// Runs http-cache-tests and scores it by its own rules.
 import { getResults, runTests } from "http-cache-tests/client/runner.mjs";
 import { determineTestResult } from "http-cache-tests/lib/display.mjs";
-import standard from "http-cache-tests/tests/index.mjs";
-import surrogate from "http-cache-tests/tests/surrogate-control.mjs";
+import suites from "http-cache-tests/tests/index.mjs";
 import fetch from "node-fetch";
 
 /** @typedef {{ id: string, message: string }} Miss */
 /** @typedef {{ passed: number, total: number, misses: Miss[] }} Score */
 
-const suites = [...standard, surrogate];
-
 // The suite's symbols for a pass, and for a "yes" from a test that only observes.
 const SUCCESSES = ["✅", "Y"];
 
 /**
- * Surrogate-Control is no part of RFC 9111, so its tests are scored apart.
  * @param {string} baseUrl
- * @returns {Promise<Record<"required" | "optimal" | "surrogate", Score>>}
+ * @returns {Promise<Record<"required" | "optimal", Score>>}
  */
 export async function runSuite(baseUrl) {
   await runTests(suites, fetch, false, baseUrl);
   const results = getResults();
-  return {
-    required: score(standard, ["required"], results),
-    optimal: score(standard, ["optimal"], results),
-    surrogate: score([surrogate], ["required", "optimal"], results),
-  };
+  return { required: score("required", results), optimal: score("optimal", results) };
 }
 
 /**
- * @param {Suite[]} scored
- * @param {Test["kind"][]} kinds
+ * @param {Test["kind"]} kind
  * @param {Results} results
  * @returns {Score}
  */
-function score(scored, kinds, results) {
-  const tests = scored
+function score(kind, results) {
+  const tests = suites
     .flatMap((suite) => suite.tests)
-    .filter((test) => !test.browser_only && kinds.includes(test.kind ?? "required"));
+    .filter((test) => !test.browser_only && (test.kind ?? "required") === kind);
   const misses = tests
     .filter((test) => !succeeded(test.id, results))
     .map((test) => ({ id: test.id, message: explain(test, results) }));

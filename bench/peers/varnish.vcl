@@ -1,7 +1,7 @@
 vcl 4.1;
 
 backend origin { .host = "{{.Origin}}"; }
-{{if not .Cached}}
+{{if not .Cache}}
 # Skips the lookup and the hit-for-miss objects.
 sub vcl_recv { return (pass); }
 {{end}}

@@ -36,7 +36,7 @@ func (d *decoder) decode(path string, n *yaml.Node, into reflect.Value) {
 		into.Set(reflect.New(into.Type().Elem()))
 		into = into.Elem()
 	}
-	if defaulted, ok := into.Addr().Interface().(interface{ setDefaults() }); ok {
+	if defaulted, ok := reflect.TypeAssert[interface{ setDefaults() }](into.Addr()); ok {
 		defaulted.setDefaults()
 	}
 	switch keys := keysOf(into.Type()); {

@@ -6,6 +6,7 @@
 package exchange
 
 import (
+	"net/http"
 	"net/netip"
 	"strings"
 	"time"
@@ -72,16 +73,16 @@ func (r *Request) Query() string {
 }
 
 // IsRead reports whether the method is GET or HEAD.
-func (r *Request) IsRead() bool { return r.Method == "GET" || r.Method == "HEAD" }
+func (r *Request) IsRead() bool { return r.Method == http.MethodGet || r.Method == http.MethodHead }
 
 // IsSafe reports whether the method is read-only (RFC 9110, 9.2.1).
 func (r *Request) IsSafe() bool {
-	return r.IsRead() || r.Method == "OPTIONS" || r.Method == "TRACE" || r.Method == "QUERY"
+	return r.IsRead() || r.Method == http.MethodOptions || r.Method == http.MethodTrace || r.Method == "QUERY"
 }
 
 // IsIdempotent reports whether the request may be sent twice (RFC 9110, 9.2.2).
 func (r *Request) IsIdempotent() bool {
-	return r.IsSafe() || r.Method == "PUT" || r.Method == "DELETE"
+	return r.IsSafe() || r.Method == http.MethodPut || r.Method == http.MethodDelete
 }
 
 // Detach returns a GET for the same resource that borrows nothing and has no client.

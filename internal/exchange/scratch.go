@@ -1,6 +1,7 @@
 package exchange
 
 import (
+	"slices"
 	"strconv"
 	"unsafe"
 )
@@ -35,7 +36,7 @@ func (s *Scratch) Keep(b []byte) string {
 func (s *Scratch) Copy(b []byte) []byte {
 	b = append(s.Tail(), b...)
 	s.Keep(b)
-	return b[:len(b):len(b)]
+	return slices.Clip(b)
 }
 
 // Join concatenates parts.

@@ -93,7 +93,8 @@ func WriteStream(w Conn, body exchange.Stream, chunked bool) (sent int64, readEr
 			var line [chunkRoom]byte
 			size := append(strconv.AppendInt(line[:0], int64(n), 16), '\r', '\n')
 			copy(buf[chunkRoom-len(size):], size)
-			piece = append(buf[chunkRoom-len(size):chunkRoom+n], '\r', '\n')
+			piece = buf[chunkRoom-len(size) : chunkRoom+n]
+			piece = append(piece, '\r', '\n')
 		}
 		if chunked && ended {
 			piece = append(AppendFields(append(piece, "0\r\n"...), body.Trailer()), '\r', '\n')

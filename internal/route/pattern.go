@@ -47,13 +47,14 @@ func (p Pattern) String() string { return p.text }
 // UnmarshalText parses a pattern.
 func (p *Pattern) UnmarshalText(text []byte) error {
 	words := strings.Fields(string(text))
-	*p = Pattern{text: strings.Join(words, " ")}
+	*p = Pattern{}
 	if len(words) == 2 {
 		p.Method, words = strings.ToUpper(words[0]), words[1:]
 	}
 	if len(words) != 1 || !strings.Contains(words[0], "/") || p.Method != "" && !methodSyntax.MatchString(p.Method) {
 		return fmt.Errorf("%q is not a pattern; write one such as \"GET /price/{sku}\"", text)
 	}
+	p.text = strings.TrimSpace(p.Method + " " + words[0])
 	host, path, _ := strings.Cut(words[0], "/")
 	if p.Host = strings.ToLower(host); host != "" && (!ValidHost(host) || Hostname(host) != host) {
 		return fmt.Errorf("%q is not a host name; leave out any scheme, port or wildcard", host)

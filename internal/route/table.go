@@ -3,6 +3,7 @@ package route
 import (
 	"cmp"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -159,7 +160,7 @@ func (s *search[T]) choose(ends []end[T]) *end[T] {
 		case e.method == s.req.Method:
 			s.value = e.value
 			return e
-		case e.method == "GET" && s.req.Method == "HEAD", e.method == "" && best == nil:
+		case e.method == "GET" && s.req.Method == http.MethodHead, e.method == "" && best == nil:
 			best, s.value = e, e.value
 		}
 	}

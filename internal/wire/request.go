@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/exchange"
 	"github.com/weirproxy/weir/internal/http1"
 )
@@ -29,7 +30,13 @@ func (t *turn) readRequest() error {
 		return exchange.Refuse(http.StatusNotImplemented, "weir is not a forward proxy")
 	}
 	t.last = framing.Close
-	req.Target = originForm(req.Target, &req.Scratch)
+	if req.Target[0] != '/' && req.Target != "*" {
+		var absolute config.Location // whose host wins over the Host field (RFC 9112, 3.2.2)
+		if absolute.UnmarshalText([]byte(req.Target)) != nil {
+			return exchange.Refuse(http.StatusBadRequest, "the request's target is neither a path nor an http URL")
+		}
+		req.Host, req.Target = absolute.Host, absolute.Target
+	}
 
 	if body, ok := http1.Buffered(t.reader, framing, &req.Scratch); ok {
 		req.Body = body
@@ -45,22 +52,6 @@ func (t *turn) readRequest() error {
 }
 
 func (t *turn) isHTTP10() bool { return t.req.Proto == "HTTP/1.0" }
-
-// originForm drops the scheme and host of an absolute target (RFC 9112, 3.2.2).
-func originForm(target string, scratch *exchange.Scratch) string {
-	if target[0] == '/' || target == "*" {
-		return target
-	}
-	_, rest, _ := strings.Cut(target, "://")
-	switch i := strings.IndexAny(rest, "/?"); {
-	case i < 0:
-		return "/"
-	case rest[i] == '?':
-		return scratch.Join("/", rest[i:])
-	default:
-		return rest[i:]
-	}
-}
 
 // bypassesRoutes reports whether a tunnel in these protocols would carry further HTTP requests,
 // which no route would see.

@@ -69,7 +69,7 @@ func (c *conn) begin() *turn {
 }
 
 func (t *turn) end() {
-	t.conn.turn = nil
+	t.turn = nil
 	t.req.Reset()
 	t.resp.Reset()
 	t.conn, t.upload, t.readErr = nil, nil, nil
