@@ -1,4 +1,4 @@
-GOLANGCI_LINT ?= golangci-lint
+GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
 .PHONY: build test lint conformance bench
 

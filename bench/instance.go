@@ -46,10 +46,8 @@ func (s server) start(ctx context.Context, core int, sc scenario, originAddr str
 }
 
 func (in *instance) launch(ctx context.Context, s server, core int) error {
-	if s.config != "" {
-		if err := in.writeConfig(s.config); err != nil {
-			return err
-		}
+	if err := in.writeConfig(s.config); err != nil {
+		return err
 	}
 	ctx, in.cancel = context.WithCancel(ctx)
 	cmd, err := s.program.pinned(ctx, core, s.args(in.site)...)
