@@ -1,8 +1,6 @@
 package cache_test
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"runtime"
@@ -105,7 +103,7 @@ func TestAKeyIsLoadedOnce(t *testing.T) {
 						c.Put(key, e, nil)
 						flight.Land(e, nil)
 					} else if flight != nil {
-						if e, err := flight.Wait(t.Context()); err != nil || e.Value != key {
+						if e, err := flight.Result(); err != nil || e.Value != key {
 							t.Errorf("waiting for %s gave %v, %v", key, e, err)
 						}
 					}
@@ -135,15 +133,6 @@ func TestAFlightIsNotJoinedOncePurged(t *testing.T) {
 	c.Put("key", newEntry(first.Began, "old", "tag"), nil)
 	if first.Land(nil, nil); c.Get("key").Value != "new" || !c.Flying("key") {
 		t.Error("the older flight displaced the newer")
-	}
-}
-
-func TestAWaiterCanGiveUp(t *testing.T) {
-	flight, _ := newCache(t, 1<<20).Join("key", nil, nil)
-	ctx, cancel := context.WithCancel(t.Context())
-	cancel()
-	if _, err := flight.Wait(ctx); !errors.Is(err, context.Canceled) {
-		t.Errorf("got %v", err)
 	}
 }
 

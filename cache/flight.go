@@ -1,10 +1,8 @@
 package cache
 
-import "context"
-
 // A Flight is one load of a key that others can wait for. Its leader must end it with [Flight.Land].
 type Flight[V any] struct {
-	// Began is the stamp for the entry that the load makes.
+	// Began is [Cache.Now] from when the flight began.
 	Began Stamp
 
 	cache *Cache[V]
@@ -64,13 +62,11 @@ func (f *Flight[V]) Land(e *Entry[V], err error) {
 	close(f.done)
 }
 
-// Wait returns what the flight lands with. A purge may have overtaken the entry: ask [Cache.Purged].
-// A waiter that gives up does not affect the load.
-func (f *Flight[V]) Wait(ctx context.Context) (*Entry[V], error) {
-	select {
-	case <-f.done:
-		return f.entry, f.err
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	}
+// Done is closed when the flight has landed. A waiter that gives up does not affect the load.
+func (f *Flight[V]) Done() <-chan struct{} { return f.done }
+
+// Result waits for what the flight lands with. A purge may have overtaken the entry: ask [Cache.Purged].
+func (f *Flight[V]) Result() (*Entry[V], error) {
+	<-f.done
+	return f.entry, f.err
 }

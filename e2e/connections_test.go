@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bufio"
+	"crypto/tls"
 	"encoding/pem"
 	"fmt"
 	"io"
@@ -245,4 +246,87 @@ func TestADrainCutsWhatOutlastsItsTimeout(t *testing.T) {
 	if !strings.Contains(w.stderr(), "cut=1") {
 		t.Errorf("the log is\n%s", w.stderr())
 	}
+}
+
+// scripted starts an origin that hands each request, with its connection, to answer.
+func scripted(t *testing.T, listener net.Listener, answer func(net.Conn, *http.Request)) {
+	t.Cleanup(func() { listener.Close() })
+	go func() {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			go func() {
+				defer conn.Close()
+				reader := bufio.NewReader(conn)
+				for req, err := http.ReadRequest(reader); err == nil; req, err = http.ReadRequest(reader) {
+					answer(conn, req)
+				}
+			}()
+		}
+	}()
+}
+
+// A corked connection sends all that was written to it in one piece, when it is next read.
+type corked struct {
+	net.Conn
+	held []byte
+}
+
+func (c *corked) Write(p []byte) (int, error) {
+	c.held = append(c.held, p...)
+	return len(p), nil
+}
+
+func (c *corked) Read(p []byte) (int, error) {
+	_, _ = c.Conn.Write(c.held)
+	c.held = nil
+	return c.Conn.Read(p)
+}
+
+type corking struct{ net.Listener }
+
+func (l corking) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	return &corked{Conn: conn}, err
+}
+
+func TestStrayBytesInsideTLSAreNotTheNextResponse(t *testing.T) {
+	t.Parallel()
+	borrowed := httptest.NewUnstartedServer(nil) // for its certificate
+	upstream, _, _ := startOver(t, "tls", borrowed)
+	borrowed.Close()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	scripted(t, tls.NewListener(corking{listener}, borrowed.TLS), func(conn net.Conn, req *http.Request) {
+		const reply = "HTTP/1.1 200 OK\r\nContent-Length: 7\r\n\r\n"
+		if fmt.Fprint(conn, reply); req.Method == http.MethodHead {
+			fmt.Fprint(conn, reply+"forged\n")
+		} else {
+			fmt.Fprint(conn, "honest\n")
+		}
+	})
+	upstream = strings.Replace(upstream, borrowed.URL, "https://"+listener.Addr().String(), 1)
+	c := connect(t, startWeir(t, "upstreams: {app: %s}\nroutes: {all: {match: /, upstream: app}}", upstream).addr)
+	c.send("HEAD /a HTTP/1.1\r\nHost: h\r\n\r\n").expect("\r\n\r\n").send("GET /b HTTP/1.1\r\nHost: h\r\n\r\n").expect("\r\n\r\n")
+	if body, _ := c.reader.ReadString('\n'); body != "honest\n" {
+		t.Errorf("the body is %q", body)
+	}
+}
+
+func TestAnOriginThatServesOneConnectionAtATimeIsNotLockedOut(t *testing.T) {
+	t.Parallel()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	defer listener.Close()
+	go func() {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			reader := bufio.NewReader(conn)
+			for _, err := http.ReadRequest(reader); err == nil; _, err = http.ReadRequest(reader) {
+				fmt.Fprint(conn, "HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\nfine\n")
+			}
+			conn.Close()
+		}
+	}()
+	c := connect(t, startWeir(t, proxyAll, "http://"+listener.Addr().String()).addr)
+	c.send("GET / HTTP/1.1\r\nHost: h\r\n\r\n").expect("fine")
+	time.Sleep(1100 * time.Millisecond) // until the connection is too old for a write
+	c.send("POST / HTTP/1.1\r\nHost: h\r\n\r\n").expect("fine")
 }

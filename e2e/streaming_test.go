@@ -3,6 +3,7 @@ package e2e
 import (
 	"bufio"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -10,6 +11,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -236,4 +238,46 @@ func TestLargeBodiesStreamInBoundedMemory(t *testing.T) {
 		}
 	}
 	requirePeakUnder(t, w, 100<<20)
+}
+
+func TestACutBodyResetsAClientThatHasNoOtherWayToTell(t *testing.T) {
+	w := inFrontOf(t, func(w http.ResponseWriter, _ *http.Request) {
+		flush(w, "half")
+		panic(http.ErrAbortHandler)
+	})
+	if _, err := sendRaw(w.addr, "GET / HTTP/1.0\r\nConnection: keep-alive\r\n\r\n"); !errors.Is(err, syscall.ECONNRESET) {
+		t.Errorf("the response ended with %v", err)
+	}
+}
+
+func TestUnreadInputDoesNotCutTheLastResponse(t *testing.T) {
+	const size = 4 << 20
+	w := inFrontOf(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Length", fmt.Sprint(size))
+		_, _ = io.Copy(w, noise(size))
+	})
+	c := connect(t, w.addr).send("GET / HTTP/1.1\r\nHost: h\r\nConnection: close\r\n\r\n").expect("\r\n\r\n").send("\r\n")
+	if got := digest(c.reader); got != digest(noise(size)) {
+		t.Errorf("the body arrived as %s", got)
+	}
+}
+
+func TestWaitersThatLeaveStopWaiting(t *testing.T) {
+	release := make(chan struct{})
+	w := inFrontOf(t, func(http.ResponseWriter, *http.Request) { <-release })
+	defer close(release)
+	var clients []*rawClient
+	for range 5 {
+		clients = append(clients, connect(t, w.addr).send("GET / HTTP/1.1\r\nHost: h\r\n\r\n"))
+	}
+	waiting := func(n float64) bool { return eventually(func() bool { return w.metric("weir_cache_waiters") == n }) }
+	if !waiting(4) {
+		t.Fatal("they are not waiting")
+	}
+	for _, c := range clients {
+		c.Close()
+	}
+	if !waiting(0) {
+		t.Error("they are still waiting")
+	}
 }

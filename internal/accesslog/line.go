@@ -57,16 +57,20 @@ var secretWords = []string{"token", "key", "secret", "pass", "pwd", "auth", "sig
 // redact hides the value of each query parameter whose name suggests a secret.
 func redact(query string, scratch *exchange.Scratch) string {
 	b := scratch.Tail()
-	for pair := range exchange.QueryPairs(query) {
-		if len(b) > 0 {
-			b = append(b, '&')
+	for query != "" {
+		end := strings.IndexAny(query, "&;") // some origins split at either
+		if end < 0 {
+			end = len(query)
 		}
+		pair := exchange.Pair(query[:end])
 		name := strings.ToLower(exchange.UnescapeQuery(pair.Name()))
 		if slices.ContainsFunc(secretWords, func(word string) bool { return strings.Contains(name, word) }) {
 			b = append(append(b, pair.Name()...), "=REDACTED"...)
 		} else {
 			b = append(b, pair...)
 		}
+		next := min(end+1, len(query))
+		b, query = append(b, query[end:next]...), query[next:]
 	}
 	return scratch.Keep(b)
 }

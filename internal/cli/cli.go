@@ -9,6 +9,7 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"strings"
 
 	"github.com/urfave/cli/v3"
 
@@ -26,7 +27,7 @@ func Main(args []string) int {
 		},
 		Action: func(_ context.Context, cmd *cli.Command) error {
 			if name := cmd.Args().First(); name != "" {
-				return fmt.Errorf("unknown command %q; see weir --help", name)
+				return fmt.Errorf("unknown command %q; did you mean %q? See weir --help", name, cli.SuggestCommand(cmd.Commands, name))
 			}
 			return cli.ShowRootCommandHelp(cmd)
 		},
@@ -57,10 +58,16 @@ func usageError(_ context.Context, cmd *cli.Command, err error, _ bool) error {
 }
 
 func refuseArguments(ctx context.Context, cmd *cli.Command) (context.Context, error) {
-	if cmd.Args().Present() {
-		return ctx, usageError(ctx, cmd, fmt.Errorf("unexpected argument %q", cmd.Args().First()), true)
+	if !cmd.Args().Present() {
+		return ctx, nil
 	}
-	return ctx, nil
+	argument, hint := cmd.Args().First(), ""
+	if strings.Contains(argument, "://") && cmd.Name == "run" {
+		hint = "; a backend goes after --upstream"
+	} else if strings.Contains(argument, ".") {
+		hint = "; a file goes after -c"
+	}
+	return ctx, usageError(ctx, cmd, fmt.Errorf("unexpected argument %q%s", argument, hint), true)
 }
 
 func configFlag() cli.Flag {

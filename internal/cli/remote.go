@@ -71,7 +71,7 @@ func explainRemote(err error, address string) error {
 		return fmt.Errorf("the API at %s refused the token; set WEIR_TOKEN, or --data to that node's data folder", address)
 	}
 	if unreachable, ok := errors.AsType[*net.OpError](err); ok {
-		return fmt.Errorf("cannot reach the API at %s: %w; is weir running?", address, unreachable.Err)
+		return fmt.Errorf("cannot reach the API at %s: %w; is weir running? If it is elsewhere, set --api", address, unreachable.Err)
 	}
 	return err
 }
@@ -94,7 +94,8 @@ func purgeCommand() *cli.Command {
 			Usage:     "drop cached responses",
 			ArgsUsage: "[URL ...]",
 			UsageText: "weir purge /products/42 https://shop.example/about\n" +
-				"weir purge --tag sku:42 --prefix /search --route listing [--soft]",
+				"weir purge --tag sku:42 --prefix /search --route listing [--soft]\n" +
+				"weir purge --prefix /    # everything",
 			Flags: []cli.Flag{
 				&cli.StringSliceFlag{Name: "tag", Usage: "those with this `TAG`"},
 				&cli.StringSliceFlag{Name: "url", Usage: "this `URL`, or this path on any host"},

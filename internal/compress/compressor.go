@@ -3,7 +3,6 @@ package compress
 import (
 	"net/http"
 	"slices"
-	"strings"
 
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/exchange"
@@ -31,7 +30,7 @@ func (c *Compressor) Suits(header exchange.Header, length int64) bool {
 // whoever can put text of their own beside it (BREACH).
 func isPersonal(header exchange.Header) bool {
 	for directive := range header.List("Cache-Control") {
-		if name, _, _ := strings.Cut(directive, "="); strings.EqualFold(name, "private") {
+		if exchange.HasPrefixFold(directive, "private") {
 			return true
 		}
 	}

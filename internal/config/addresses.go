@@ -43,6 +43,14 @@ func (a Address) String() string {
 	return a.Addr
 }
 
+// reaches reports whether dialling a is sure to arrive at a listener on this machine.
+func (a Address) reaches(listener Address) bool {
+	host, port, _ := net.SplitHostPort(strings.Replace(a.Addr, "localhost:", "127.0.0.1:", 1))
+	bound, boundPort, _ := net.SplitHostPort(strings.Replace(listener.Addr, "localhost:", "127.0.0.1:", 1))
+	everywhere := bound == "" || net.ParseIP(bound).IsUnspecified()
+	return a == listener || port != "" && port == boundPort && (host == bound || everywhere && net.ParseIP(host).IsLoopback())
+}
+
 func cutUnix(text string) (path string, ok bool) {
 	path, ok = strings.CutPrefix(text, "unix:")
 	path = strings.TrimPrefix(path, "//")

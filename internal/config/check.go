@@ -1,7 +1,9 @@
 package config
 
 import (
+	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -21,6 +23,7 @@ func (c *Config) check(r *report) error {
 	}
 	r.require(!strings.ContainsFunc(c.API.Token, func(c rune) bool { return c <= ' ' || c > '~' }),
 		"api.token", "a token is printable ASCII without spaces")
+	r.require(!bareVariable.MatchString(c.API.Token), "api.token", "a variable needs braces, as in ${WEIR_TOKEN}")
 	r.require(c.Compress.Level >= 1 && c.Compress.Level <= 9, "compress.level", "must be from 1 to 9")
 	c.Clients.check(r)
 	c.Cache.check(r)
@@ -30,6 +33,8 @@ func (c *Config) check(r *report) error {
 	c.checkRoutes(r)
 	return r.err()
 }
+
+var bareVariable = regexp.MustCompile(`^\$[A-Z_]+$`)
 
 func (r *report) require(ok bool, path, format string, args ...any) {
 	if !ok {
@@ -49,6 +54,19 @@ func (c *Config) checkListeners(r *report) {
 		taken := slices.Contains(c.Listen[:i], address) || address == c.API.Listen && !strings.HasSuffix(address.Addr, ":0")
 		r.require(!taken, index("listen", i), "%s is used twice, in listen or api.listen", address)
 	}
+}
+
+// checkLoops finds a server that is weir itself, to which each request would go round without end.
+func (c *Config) checkLoops() error {
+	for name, u := range c.Upstreams {
+		for _, server := range u.Servers {
+			if i := slices.IndexFunc(c.Listen, server.URL.reaches); i >= 0 {
+				return fmt.Errorf("upstream %s: %s is where weir itself listens (%s); give weir another address with listen or --listen",
+					name, server.URL, c.Listen[i])
+			}
+		}
+	}
+	return nil
 }
 
 func (c *Clients) check(r *report) {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"encoding"
 	"fmt"
 	"maps"
@@ -48,6 +49,7 @@ func (d *decoder) decode(path string, n *yaml.Node, into reflect.Value) {
 	case n.Kind == yaml.MappingNode && len(keys) > 0:
 		d.decodeKeys(path, n, into, keys)
 	case n.Kind == yaml.ScalarNode:
+		d.lines[path] = cmp.Or(d.lines[path], n.Line)
 		text, err := expand(n.Value)
 		if err == nil {
 			err = decodeScalar(text, into)
@@ -112,6 +114,8 @@ func (d *decoder) decodeKeys(path string, n *yaml.Node, into reflect.Value, keys
 	for _, p := range d.pairs(path, n, 0) {
 		if i, known := keys[p.key]; known {
 			d.decode(p.path, p.value, into.Field(i))
+		} else if _, ofCache := keysOf(reflect.TypeFor[RouteCache]())[p.key]; ofCache {
+			d.fault(p.path, "unknown key; it belongs under a route's cache")
 		} else {
 			d.fault(p.path, "unknown key; %s", suggest(p.key, slices.Sorted(maps.Keys(keys))))
 		}
@@ -197,7 +201,7 @@ func decodeScalar(text string, into reflect.Value) (err error) {
 			err = fmt.Errorf("%q is not a number", text)
 		}
 	default:
-		err = fmt.Errorf("expected a map, not one value%s", keyHint(into.Type()))
+		err = fmt.Errorf("expected a map of key: value, with a space after each colon%s", keyHint(into.Type()))
 	}
 	return err
 }

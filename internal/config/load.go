@@ -48,7 +48,7 @@ func (s Source) Load() (*Config, error) {
 	if s.Data != "" {
 		cfg.Data = s.Data
 	}
-	return cfg, nil
+	return cfg, cfg.checkLoops()
 }
 
 func (s Source) base() (*Config, error) {

@@ -3,7 +3,10 @@ package gateway
 import (
 	"log/slog"
 	"net/http"
+	"strings"
+	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/weirproxy/weir/internal/accesslog"
 	"github.com/weirproxy/weir/internal/exchange"
@@ -16,6 +19,7 @@ type observer struct {
 	metrics  *metrics.Route
 	log      *accesslog.Log
 	warnedAt atomic.Int64 // in Unix seconds
+	warning  sync.Mutex
 }
 
 func (g *Gateway) observer(route string) *observer {
@@ -27,13 +31,19 @@ func (o *observer) Observe(req *exchange.Request, resp *exchange.Response) {
 	o.metrics.Observe(resp, took)
 	o.log.Record(o.route, req, resp, took)
 	if resp.Err != nil && resp.Err.Status >= http.StatusInternalServerError {
-		o.warn(req, resp)
+		o.warn("request failed", req, resp.Err)
 	}
 }
 
-// warn tells the operator of one failure a second, whether or not there is an access log.
-func (o *observer) warn(req *exchange.Request, resp *exchange.Response) {
-	if now := resp.End.Unix(); o.warnedAt.Swap(now) != now {
-		slog.Warn("request failed", "route", o.route, "request_id", req.ID, "upstream", resp.Upstream, "error", resp.Err.Error())
+// warn tells the operator of one failure a second, whether or not there is an access log. The request
+// does not wait for it to be written.
+func (o *observer) warn(message string, req *exchange.Request, err error) {
+	if now := time.Now().Unix(); o.warnedAt.Swap(now) == now || !o.warning.TryLock() {
+		return
 	}
+	id := strings.Clone(req.ID)
+	go func() {
+		defer o.warning.Unlock()
+		slog.Warn(message, "route", o.route, "request_id", id, "error", err.Error())
+	}()
 }

@@ -44,6 +44,9 @@ func (g *Gateway) Purge(asked client.Purge) (client.Purged, error) {
 func parseLocations(texts []string) ([]config.Location, error) {
 	locations := make([]config.Location, len(texts))
 	for i, text := range texts {
+		if strings.HasSuffix(text, "*") {
+			return nil, fmt.Errorf("%q: there are no wildcards; purge the prefix %q, or write %%2A for a real *", text, strings.TrimRight(text, "*"))
+		}
 		if err := locations[i].UnmarshalText([]byte(text)); err != nil {
 			return nil, err
 		}

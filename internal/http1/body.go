@@ -85,7 +85,7 @@ func (b *BodyReader) readTrailer() error {
 	}
 	for len(lines) > len("\r\n") {
 		var f exchange.Field
-		if f, lines = cutField(lines); !strings.Contains(f.Name, " ") {
+		if f, lines = cutField(lines); !strings.Contains(f.Name, " ") && !f.IsForwarding() {
 			b.trailer = append(b.trailer, f)
 		}
 	}

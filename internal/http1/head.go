@@ -23,8 +23,8 @@ var (
 	ErrHeadTooLarge = errors.New("the header is too large")
 )
 
-// maxOptions is far above any real Connection field.
-const maxOptions = 512
+// These are far above any real Connection field.
+const maxOptions, maxOptionsSize = 32, 1 << 10
 
 // A SyntaxError describes a message that breaks RFC 9112. It quotes nothing from the message.
 type SyntaxError string
@@ -112,10 +112,10 @@ func describe(err error) SyntaxError {
 
 // ReadRequest reads a request's head, of at most limit bytes, into req.
 func ReadRequest(r *bufio.Reader, limit int, req *exchange.Request) (Framing, error) {
-	head, err := readHead(r, limit, &req.Scratch)
-	if head == "\r\n" { // RFC 9112, 2.2: some clients send one after a body
-		head, err = readHead(r, limit, &req.Scratch)
+	if first, _ := r.Peek(1); string(first) == "\x16" {
+		return Framing{}, SyntaxError("this looks like TLS, and the listener speaks plain HTTP")
 	}
+	head, err := readHead(r, limit, &req.Scratch)
 	if err != nil {
 		return Framing{}, err
 	}
@@ -181,7 +181,7 @@ func cutFields(lines, proto string, length int, header *exchange.Header) (Framin
 			if options != "" {
 				f.Value = options + "," + f.Value
 			}
-			if options = f.Value; len(options) > maxOptions {
+			if options = f.Value; len(options) > maxOptionsSize || strings.Count(options, ",") > maxOptions {
 				return framing, SyntaxError("the connection field is too long")
 			}
 		case f.Is("Upgrade"):

@@ -21,6 +21,8 @@ const (
 	longPatience = 10 * time.Second
 )
 
+var errSlowBody = &exchange.Error{Status: 504, Code: "connection_read_timeout", Detail: "the backend's response is slow to arrive"}
+
 // A filing is an entry that lacks only its body. It borrows nothing, so it can outlive its read.
 type filing struct {
 	*Stage
@@ -30,6 +32,7 @@ type filing struct {
 	class  class
 	flight *cache.Flight[object]
 	keep   bool
+	check  bool // against the route's valid
 }
 
 func (f *fetch) file() *filing {
@@ -39,6 +42,9 @@ func (f *fetch) file() *filing {
 	}
 	e := &entry{Value: object{status: resp.Status, terms: f.terms, share: 1 - f.Jitter*rand.Float64()}, Began: f.began}
 	o := &e.Value
+	if o.tagging = f.tagging; !f.trimmed && o.lifetime == 0 && !resp.Header.Has("ETag") {
+		o.askedBy = f.fingerprint()
+	}
 	if resp.Reason != http.StatusText(resp.Status) {
 		o.phrase = strings.Clone(resp.Reason)
 	}
@@ -48,7 +54,7 @@ func (f *fetch) file() *filing {
 	}
 	o.selector = strings.Clone(f.selector(f.req, o.vary))
 	e.Tags = append(f.requestTags(f.req), responseTags(o.header)...)
-	return &filing{f.Stage, strings.Clone(f.key), e, f.entry, f.class, f.flight, f.why == ""}
+	return &filing{f.Stage, strings.Clone(f.key), e, f.entry, f.class, f.flight, f.why == "", f.mustCheck()}
 }
 
 // collect reads the reply's body into an entry.
@@ -73,16 +79,19 @@ func (f *fetch) collect() (*entry, error) {
 	resp.Body.Stream, f.flight = spool, nil // the flight is the filing's to land now
 	done := make(chan error, 1)
 	f.store.background(func() { done <- filing.fillFrom(spool) })
-	timer := time.NewTimer(f.patience())
-	defer timer.Stop()
 	select {
 	case err := <-done:
 		if why, ok := errors.AsType[overflow](err); ok {
-			f.why = reason(why)
+			if f.why = reason(why); f.why == noRoom && filing.check {
+				return nil, errNoRoomToCheck
+			}
 			return nil, f.relay()
 		}
 		return filing.entry, err
-	case <-timer.C:
+	case <-f.patience():
+		if f.canServeStale() || filing.check {
+			return nil, errSlowBody
+		}
 		if f.overtaken(filing.entry) {
 			return nil, errLookAgain
 		}
@@ -95,50 +104,70 @@ func (f *fetch) collect() (*entry, error) {
 }
 
 // patience is long if there is something to gain from having the whole body before answering.
-func (f *fetch) patience() time.Duration {
-	req := f.req
-	if f.canServeStale() || req.Header.Has("Range") || req.Client == (storeClient{f.store}) {
-		return longPatience
+func (f *fetch) patience() <-chan time.Time {
+	switch {
+	case f.req.Client == storeClient{f.store}, f.mustCheck() && !f.canServeStale():
+		return nil
+	case f.canServeStale(), f.req.Header.Has("Range"):
+		return time.After(longPatience)
 	}
-	return patience
+	return time.After(patience)
 }
 
 // fillFrom runs in the background, so that the body is stored whatever becomes of the leading client.
 func (f *filing) fillFrom(s *spool) (err error) {
-	release := time.AfterFunc(longPatience, func() { f.flight.Land(nil, nil) })
+	release := time.AfterFunc(longPatience, func() {
+		if s.length == exchange.Unknown {
+			s.giveUp()
+			f.giveUp(tooSlow)
+		}
+		f.flight.Land(nil, nil)
+	})
 	defer release.Stop()
 	defer func() { f.flight.Land(nil, waitersError(err)) }()
 	defer exchange.Recover(&err)
 	body, err := s.fill()
-	switch why, overflowed := errors.AsType[overflow](err); {
-	case err == nil:
-		return f.fill(body)
-	case overflowed && reason(why) == tooLarge && f.keep:
-		note := &entry{Value: object{note: tooLarge, noteClass: f.class}, Tags: f.entry.Tags, Began: f.entry.Began}
-		f.flight.Land(f.putNote(f.key, note, f.seen), nil)
-	case overflowed:
-		f.flight.Land(nil, nil)
+	if why, ok := errors.AsType[overflow](err); ok {
+		f.giveUp(reason(why))
+	} else if err == nil {
+		err = f.fill(body)
 	}
 	return err
+}
+
+// giveUp lets the waiters fetch for themselves a body that will not be stored after all.
+func (f *filing) giveUp(why reason) {
+	var note *entry
+	if hasCopy := f.seen != nil && f.seen.Value.note == ""; f.keep && (why == tooLarge || why == tooSlow && !hasCopy) {
+		note = f.putNote(f.key, object{note: why, noteClass: f.class}, f.entry.Tags, f.entry.Began, f.seen)
+	}
+	f.flight.Land(note, nil)
 }
 
 // fill completes the entry with a body that it may keep. A body in a coding that weir can undo serves
 // every client, so the entry need not vary on Accept-Encoding.
 func (f *filing) fill(body []byte) error {
-	header, limit := f.entry.Value.header, f.store.maxObject.Load()
-	coding, known := compress.Of(header)
-	if known && compress.MayTransform(header) {
-		forms, err := compress.NewForms(coding, body, limit)
-		if err == nil {
-			f.finish(forms, false)
-		}
-		if !errors.Is(err, compress.ErrTooLarge) {
-			return err
+	o, limit := &f.entry.Value, f.store.maxObject.Load()
+	coding, known := compress.Of(o.header)
+	forms, err := compress.NewForms(coding, body, limit)
+	switch {
+	case errors.Is(err, compress.ErrTooLarge) && f.check:
+		f.keep, known = false, false // what cannot be checked is not stored
+	case errors.Is(err, compress.ErrTooLarge), err != nil && coding == compress.Deflate && !f.check:
+		known = false // some origins leave out deflate's wrapper, and clients cope
+	case err != nil:
+		return err
+	case f.check:
+		if holds, err := f.Valid.Holds(o.status, o.header, forms.Plain()); !holds {
+			return errInvalid.Because(err)
 		}
 	}
-	asItCame, err := compress.NewForms(compress.Identity, body, limit)
-	f.finish(asItCame, true)
-	return err
+	opaque := !known || !compress.MayTransform(o.header)
+	if opaque {
+		forms, _ = compress.NewForms(compress.Identity, body, limit) // which has nothing to decode
+	}
+	f.finish(forms, opaque)
+	return nil
 }
 
 func (f *filing) finish(body *compress.Forms, opaque bool) {

@@ -4,14 +4,14 @@ import (
 	"errors"
 	"net/http"
 	"slices"
+	"strconv"
 
 	"github.com/weirproxy/weir/cache"
 	"github.com/weirproxy/weir/internal/exchange"
 )
 
 // A fetch asks the origin on behalf of a read, and decides who may have the reply. It runs on the
-// leading read's goroutine but never touches that client's connection until the reply has proved to
-// be for that client alone, so a client that is slow or leaves costs the waiters nothing.
+// leading read's goroutine, but sends that client only interim responses while others depend on it, so a client that is slow or leaves costs the waiters nothing.
 type fetch struct {
 	read
 	flight *cache.Flight[object] // nil if no one may wait for it
@@ -20,6 +20,7 @@ type fetch struct {
 	whole      bool    // it asks for the whole response, whatever the client asked for
 	validating *object // the stale response that a 304 would confirm
 	confirmed  bool    // and did
+	ranged     bool    // it has fallen back on the client's range, and does not ask for the whole again
 	terms      terms
 	why        reason // the reply is not stored
 }
@@ -27,14 +28,24 @@ type fetch struct {
 var (
 	// errNeedsWhole says that the reply to a trimmed request will not do for the client.
 	errNeedsWhole = errors.New("the origin must see the whole request")
-	// errUnshared says that the origin answered with an error of its own, which is not for waiters.
-	errUnshared = errors.New("the origin answered with an error")
-	errAskAgain = errors.New("ask again")
+	errAskAgain   = errors.New("ask again")
 
 	errStrayNotModified = &exchange.Error{
 		Status: 502, Code: "http_protocol_error", Detail: "the backend answered 304 to a request without conditions",
 	}
 )
+
+// An originFailure is a 5xx whose body may be about the client that asked. Others get only its status.
+type originFailure struct {
+	status int
+	class  class
+}
+
+func (o originFailure) Error() string { return "the backend answered " + strconv.Itoa(o.status) }
+
+func (o originFailure) Unwrap() error {
+	return &exchange.Error{Status: o.status, Code: "destination_unavailable", Detail: o.Error()}
+}
 
 // run returns the entry that the reply has become, or nil if the reply is in the response, to be
 // passed on as it is.
@@ -44,8 +55,10 @@ func (f *fetch) run() (fetched *entry, err error) {
 
 	// On a cold key the client's conditions and range go along, since most such replies cannot be stored
 	// anyway. If this one can, the whole is fetched next.
-	f.validating = f.stored()
-	f.whole = f.validating != nil || f.trimmed && f.entry == nil
+	f.whole = f.stored() != nil || f.trimmed && f.entry == nil
+	if o := f.stored(); o != nil && (o.askedBy == 0 || o.askedBy == f.fingerprint()) {
+		f.validating = o
+	}
 	for {
 		if err = f.ask(); err == nil {
 			fetched, err = f.decide()
@@ -69,9 +82,6 @@ func waitersError(err error) error {
 func (f *fetch) ask() error {
 	resp := f.resp
 	f.began, f.confirmed = f.store.cache.Now(), false
-	if f.validating != nil && f.store.cache.Dropped(f.entry) {
-		f.validating = nil
-	}
 	ask := asking{class: f.class, trimmed: f.trimmed, sent: f.now}
 	f.req.Shared = f.flight != nil && f.req.Client != storeClient{f.store}
 	err := f.origin.Serve(f.outbound(f.req, f.whole, f.validating), resp)
@@ -86,13 +96,13 @@ func (f *fetch) ask() error {
 		if f.validating = nil; stored == nil {
 			return errStrayNotModified
 		}
-		if !stored.confirmedBy(resp.Header) {
+		if !stored.confirmedBy(resp.Header) || f.store.cache.Dropped(f.entry) {
 			return errAskAgain
 		}
 		resp.Body.Discard()
 		resp.Status, resp.Reason, resp.Header = stored.status, stored.phrase, stored.updated(resp.Header)
 		resp.Cache.Status, status, f.confirmed = status, stored.status, true
-	} else if f.isPart() && status/100 < 4 && f.req.Method != http.MethodHead || status == http.StatusNotModified {
+	} else if status == http.StatusNotModified || status == http.StatusPartialContent {
 		status = http.StatusOK // what the whole response would have
 	}
 	f.terms, f.why = judge(status, resp.Header, ask)
@@ -106,10 +116,11 @@ func (f *fetch) ask() error {
 	return nil
 }
 
-// isPart reports whether the reply is less than a whole response.
+// isPart reports whether the reply may be less than the whole response, or shaped by what is not keyed.
 func (f *fetch) isPart() bool {
-	return f.resp.Status == http.StatusNotModified || f.resp.Status == http.StatusPartialContent ||
-		!f.whole && f.req.Method == http.MethodHead
+	status, header := f.resp.Status, f.req.Header
+	return status == http.StatusNotModified || status == http.StatusPartialContent || !f.whole &&
+		(f.req.Method == http.MethodHead || header.Has("Range") || f.trimmed && slices.ContainsFunc(header, asksForPart))
 }
 
 // decide settles the reply's fate.
@@ -118,33 +129,39 @@ func (f *fetch) decide() (*entry, error) {
 	switch {
 	case failure && f.canServeStale():
 		f.resp.Cache.Status = f.resp.Status
-		return nil, errUnshared
+		return nil, originFailure{f.resp.Status, f.class}
 	case f.trimmed && f.why.personal():
 		f.land()
 		return nil, f.goWhole(f.why)
 	case f.isPart():
 		return nil, f.decidePart()
+	case failure && f.why == "" && f.inRefreshWindow():
+		f.why = badStatus // the copy is still good
 	}
-	if err := f.validate(); err != nil {
-		return nil, err
-	}
-	switch {
-	case f.why == "" || failure && f.trimmed && f.flight != nil && f.why == noFreshness:
-		return f.collect() // an error that no client's details went into is shared, though not stored
-	case f.confirmed:
+	// An error that no client's details went into is shared, though it is not stored.
+	shared := f.why == "" || failure && f.trimmed && f.flight != nil && (f.why == noFreshness || f.why == expired)
+	if !shared {
 		f.land()
+	}
+	if shared || f.confirmed || f.mustCheck() {
 		return f.collect()
 	}
-	f.land()
 	return nil, f.relay()
 }
 
 func (f *fetch) decidePart() error {
-	if f.why != "" {
+	status := f.resp.Status
+	switch {
+	case status == http.StatusRequestedRangeNotSatisfiable, status == http.StatusNotModified && f.why == noFreshness:
+		f.why = partial // it says nothing about the whole
 		f.land()
-	} else if f.why = partial; f.flight != nil && !f.whole && !f.terms.askEachTime() {
+	case f.why != "":
+		f.land()
+	case !f.whole && !f.ranged && !f.terms.askEachTime() && (f.entry == nil || f.entry.Value.note.passing()):
 		f.whole = true
 		return errAskAgain
+	default:
+		f.why = partial
 	}
 	return f.relay()
 }
@@ -155,7 +172,7 @@ func (f *fetch) land() {
 	status := f.resp.Status
 	switch {
 	case status >= http.StatusInternalServerError:
-		f.flight.Land(nil, errUnshared)
+		f.flight.Land(nil, originFailure{status, f.class})
 	case f.why == noRoom, f.stored() != nil && status >= http.StatusBadRequest && status != http.StatusNotFound && status != http.StatusGone:
 		f.flight.Land(nil, nil)
 	default:
@@ -176,7 +193,7 @@ func (f *fetch) relay() error {
 		return f.goWhole(variesOnHidden)
 	}
 	if f.whole && resp.Status == http.StatusOK && f.why != "" && req.Header.Has("Range") {
-		f.whole, f.validating = false, nil // or a seek in a large file would fetch all of it
+		f.whole, f.validating, f.ranged = false, nil, true // or a seek in a large file would fetch all of it
 		return errAskAgain
 	}
 	resp.Header = slices.DeleteFunc(resp.Header, isForWeir)

@@ -3,6 +3,8 @@ package httpcache
 import (
 	"strings"
 	"time"
+
+	"github.com/weirproxy/weir/cache"
 )
 
 // A note on an ordinary route ends with the first reply that can be stored. On a trimmed route, the
@@ -23,15 +25,15 @@ func (p *policy) noteLife() time.Duration {
 // so a busy key's requests do not queue behind each other again.
 func (f *fetch) leaveNote() *entry {
 	if e := f.entry; e != nil && e.Value.note != "" && e.Until.Sub(f.now) > f.noteLife()/2 &&
-		(!f.trimmed || e.Value.note == f.why) {
+		(e.Value.note == f.why || !f.trimmed && e.Value.note != partial || f.why == partial) {
 		return e
 	}
 	note := object{note: f.why, noteClass: f.class, vary: f.dependsOn()}
-	return f.putNote(strings.Clone(f.key), &entry{Value: note, Tags: f.requestTags(f.req), Began: f.began}, f.entry)
+	return f.putNote(strings.Clone(f.key), note, f.requestTags(f.req), f.began, f.entry)
 }
 
-func (s *Stage) putNote(key string, note, seen *entry) *entry {
-	note.Size, note.Until = note.Value.size(), time.Now().Add(s.noteLife())
+func (s *Stage) putNote(key string, o object, tags []string, began cache.Stamp, seen *entry) *entry {
+	note := &entry{Value: o, Tags: tags, Size: o.size(), Until: time.Now().Add(s.noteLife()), Began: began}
 	s.store.cache.Put(key, note, seen)
 	return note
 }

@@ -30,12 +30,17 @@ type object struct {
 	vary     []string // the request fields that chose this response, in lower case
 	selector string   // their values
 
+	// askedBy is the fingerprint of the request, if the response may be that client's own and has only a
+	// date to be validated by. A date cannot tell one user's page from another's.
+	askedBy uint64
+	tagging uint64 // the policy's, when the entry got its tags
+
 	suits    bool // what settings said about compressing the body
 	settings *compress.Compressor
 }
 
 // objectSize is the memory of an object, apart from what it points to.
-const objectSize = 224
+const objectSize = 240
 
 func (o *object) size() int {
 	size := objectSize + len(o.phrase) + len(o.selector) + 48*len(o.vary)
@@ -134,7 +139,7 @@ const keepToValidate = time.Hour
 func (p *policy) keepUntil(e *entry, now time.Time) time.Time {
 	o := &e.Value
 	keep := max(o.window(o.whileRevalidate, p.StaleWhileRevalidate), o.window(o.ifError, p.StaleIfError))
-	if canValidate(o.header, 0) {
+	if canValidate(o.header) {
 		keep = max(keep, keepToValidate)
 	}
 	return now.Add(max(p.staleAt(e).Sub(now), 0) + keep)

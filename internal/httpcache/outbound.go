@@ -2,7 +2,6 @@ package httpcache
 
 import (
 	"net/http"
-	"slices"
 
 	"github.com/weirproxy/weir/internal/exchange"
 	"github.com/weirproxy/weir/internal/template"
@@ -38,10 +37,8 @@ func (p *policy) outbound(req *exchange.Request, whole bool, stored *object) *ex
 			out.Header = append(out.Header, f)
 		}
 	}
-	if p.trimmed {
-		addCookies(out, req, p.appendCookies(req.Scratch.Tail(), req.Header, p.keysCookie))
-	} else if len(p.Ignore.Cookies) > 0 {
-		addCookies(out, req, p.appendCookies(req.Scratch.Tail(), req.Header, nil))
+	if !p.trimmed && len(p.Ignore.Cookies) > 0 {
+		p.addCookies(out, req, allCookies)
 	}
 	if p.Ignore.Host {
 		out.Host = ""
@@ -54,28 +51,37 @@ func (p *policy) outbound(req *exchange.Request, whole bool, stored *object) *ex
 	return out
 }
 
-// addKeyed adds the fields that the key holds, cookies apart.
+// addKeyed adds the fields that the key holds, in the key's own order.
 func (p *policy) addKeyed(out, req *exchange.Request) {
-	for _, f := range req.Header {
-		if p.keysHeader(f.Name) && !f.Is("Cookie") && !asksForPart(f) {
-			out.Header = append(out.Header, f)
-		}
-	}
-	addUnlessKeyed := func(name, value string) {
+	add := func(name, value string) {
 		if value != "" && !p.keysHeader(name) {
 			out.Header.Add(name, value)
 		}
 	}
-	addUnlessKeyed(exchange.ForwardedProto, req.Scheme)
-	addUnlessKeyed(exchange.ForwardedHost, req.Site)
-	if slices.ContainsFunc(p.keyed, func(ref template.Ref) bool { return ref.Source == template.IP }) {
-		addUnlessKeyed(exchange.ForwardedFor, req.IP)
+	add(exchange.ForwardedProto, req.Scheme)
+	add(exchange.ForwardedHost, req.Site)
+	for _, ref := range p.keyed {
+		switch {
+		case ref.Source == template.IP:
+			add(exchange.ForwardedFor, req.IP)
+		case ref.Source == template.Cookie && p.keysHeader("Cookie"):
+		case readsCookies(ref):
+			p.addCookies(out, req, ref)
+		case !asksForPart(exchange.Field{Name: ref.Name}):
+			for value := range req.Header.Values(ref.Name) {
+				out.Header.Add(ref.Name, value)
+			}
+		}
 	}
 }
 
-func addCookies(out, req *exchange.Request, cookies []byte) {
-	if len(cookies) > 0 {
-		out.Header.Add("Cookie", req.Scratch.Keep(cookies))
+func (p *policy) addCookies(out, req *exchange.Request, ref template.Ref) {
+	cookies := req.Scratch.Keep(p.appendCookies(req.Scratch.Tail(), req.Header, ref))
+	if earlier := out.Header.Get("Cookie"); earlier != "" && cookies != "" {
+		cookies = req.Scratch.Join(earlier, "; ", cookies)
+	}
+	if cookies != "" {
+		out.Header.Set("Cookie", cookies)
 	}
 }
 

@@ -3,6 +3,7 @@ package httpcache
 import (
 	"crypto/sha256"
 	"fmt"
+	"hash/maphash"
 	"slices"
 	"strings"
 
@@ -20,11 +21,13 @@ type policy struct {
 	// cache an origin that says nothing: it cannot have made the reply for one user.
 	trimmed bool
 
-	bypass []template.Ref
-	tags   []template.Template
+	bypass  []template.Ref
+	tags    []template.Template
+	tagging uint64 // changes with what tags gives a request
 	// What vary adds to the key. Parameters and the query are there already.
-	keyed                      []template.Ref
-	keyedHeaders, keyedCookies []string
+	keyed          []template.Ref
+	keyedHeaders   []string
+	keysSomeCookie bool
 }
 
 func newPolicy(route string, cfg config.RouteCache, params []string, upstream string) policy {
@@ -34,19 +37,25 @@ func newPolicy(route string, cfg config.RouteCache, params []string, upstream st
 	}
 	for _, t := range bind(cfg.Vary, params) {
 		for _, ref := range t.Refs() {
+			if slices.Contains(p.keyed, ref) {
+				continue
+			}
 			switch ref.Source {
 			case template.Header:
 				p.keyedHeaders = append(p.keyedHeaders, ref.Name)
 			case template.Cookie:
-				p.keyedCookies = append(p.keyedCookies, ref.Name)
+				p.keysSomeCookie = true
 			case template.Param, template.Query:
 				continue
 			}
 			p.keyed = append(p.keyed, ref)
 		}
 	}
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %t %q %#v %q", route, upstream, p.trimmed, cfg.Vary, cfg.Ignore, cfg.Tags))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %t %q %#v", route, upstream, p.trimmed, cfg.Vary, cfg.Ignore))
 	p.prefix = string(sum[:12])
+	if len(p.tags) > 0 {
+		p.tagging = maphash.String(fingerprintSeed, fmt.Sprintf("%q %q", cfg.Tags, params))
+	}
 	return p
 }
 
@@ -63,7 +72,8 @@ func (p *policy) keysHeader(name string) bool {
 }
 
 func (p *policy) keysCookie(name string) bool {
-	return slices.Contains(p.keyedCookies, name) || p.keysHeader("Cookie") && !p.Ignore.Cookies.Match(name)
+	return slices.ContainsFunc(p.keyed, func(ref template.Ref) bool { return ref.NamesCookie(name) }) ||
+		p.keysHeader("Cookie") && !p.Ignore.Cookies.Match(name)
 }
 
 func (p *policy) classOf(req *exchange.Request) (c class) {
@@ -124,9 +134,8 @@ func (p *policy) key(req *exchange.Request) string {
 
 func (p *policy) appendKeyed(b []byte, req *exchange.Request) []byte {
 	for _, ref := range p.keyed {
-		b = append(b, 0)
-		if ref.Source == template.Header && strings.EqualFold(ref.Name, "Cookie") {
-			b = p.appendCookies(b, req.Header, nil)
+		if b = append(b, 0); readsCookies(ref) {
+			b = p.appendCookies(b, req.Header, ref) // as they are spelled, since origins parse them in many ways
 			continue
 		}
 		for value := range ref.Values(req) {
@@ -134,6 +143,12 @@ func (p *policy) appendKeyed(b []byte, req *exchange.Request) []byte {
 		}
 	}
 	return b
+}
+
+var allCookies = template.Ref{Source: template.Header, Name: "Cookie"}
+
+func readsCookies(ref template.Ref) bool {
+	return ref.Source == template.Cookie || ref.Source == template.Header && strings.EqualFold(ref.Name, "Cookie")
 }
 
 // appendForwarding keys what a trusted proxy says of the site, since origins build links from it and
@@ -175,12 +190,11 @@ func (p *policy) target(target string, scratch *exchange.Scratch) string {
 	return scratch.Keep(b)
 }
 
-// appendCookies appends a Cookie value without the ignored cookies, and with only the wanted ones
-// unless that is nil.
-func (p *policy) appendCookies(b []byte, header exchange.Header, wanted func(name string) bool) []byte {
+// appendCookies appends a Cookie value with the cookies that ref names, less the ignored ones.
+func (p *policy) appendCookies(b []byte, header exchange.Header, ref template.Ref) []byte {
 	separator := ""
 	for cookie := range header.Cookies() {
-		if name := cookie.Name(); !p.Ignore.Cookies.Match(name) && (wanted == nil || wanted(name)) {
+		if name := cookie.Name(); !p.Ignore.Cookies.Match(name) && (ref.Source == template.Header || ref.NamesCookie(name)) {
 			b, separator = append(append(b, separator...), cookie...), "; "
 		}
 	}

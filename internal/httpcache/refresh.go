@@ -25,7 +25,9 @@ func (r *read) refreshInBackground() {
 	r.store.refreshes.Add(1)
 	r.store.background(func() {
 		defer own.store.refreshes.Add(-1)
-		_ = own.refresh(flight) // the stale copy stays, and the next request tries again
+		if err := own.refresh(flight); err != nil { // the next request tries again
+			own.warn("cannot refresh a stale copy", own.req, err)
+		}
 	})
 }
 
@@ -41,7 +43,7 @@ func (r *read) refresh(flight *cache.Flight[object]) error {
 	defer r.resp.Discard()
 	f := fetch{read: *r, flight: flight}
 	_, err := f.run()
-	if why := r.resp.Cache.Reason; why != "" {
+	if why := r.resp.Cache.Reason; why != "" && err == nil {
 		return errors.New("the reply cannot be stored: " + why)
 	}
 	return err

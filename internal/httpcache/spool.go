@@ -28,9 +28,9 @@ type spool struct {
 	held    int64 // of the store's budget
 	end     error // why filling has ended: io.EOF, an overflow or a failure
 	closed  bool
-
-	read   int
-	client exchange.Client
+	givenUp bool // the body may never end, so it is only for the client now
+	client  exchange.Client
+	read    int
 }
 
 func (s *Store) newSpool(body exchange.Body) *spool {
@@ -41,7 +41,7 @@ func (s *Store) newSpool(body exchange.Body) *spool {
 
 // fill returns the whole body, or why it could not.
 func (s *spool) fill() ([]byte, error) {
-	s.origin.Watch(storeClient{s.store})
+	s.origin.Watch(s)
 	buf, err := []byte(nil), io.ErrUnexpectedEOF
 	defer func() { s.stop(err) }()
 	for err = nil; err == nil; {
@@ -54,7 +54,9 @@ func (s *spool) fill() ([]byte, error) {
 		n, err = s.origin.Read(buf[len(buf):cap(buf)])
 		buf = buf[:len(buf)+n]
 		s.mu.Lock()
-		s.buf = buf
+		if s.buf = buf; s.givenUp && err == nil {
+			err = overflow(tooSlow)
+		}
 		s.mu.Unlock()
 		s.changed.Signal()
 	}
@@ -123,7 +125,26 @@ func (s *spool) Read(p []byte) (int, error) {
 	return s.origin.Read(p)
 }
 
-func (s *spool) Watch(client exchange.Client) { s.client = client }
+func (s *spool) Watch(client exchange.Client) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.client = client
+}
+
+func (s *spool) giveUp() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.givenUp = true
+}
+
+// Gone reports whether nobody wants the rest of the body. The spool is its origin's client while it fills.
+func (s *spool) Gone() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.store.closed.Load() || s.givenUp && (s.closed || s.client != nil && s.client.Gone())
+}
+
+func (s *spool) Inform(int, exchange.Header) {}
 
 func (s *spool) Trailer() exchange.Header { return s.origin.Trailer() }
 

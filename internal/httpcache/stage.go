@@ -5,7 +5,6 @@
 package httpcache
 
 import (
-	"context"
 	"errors"
 	"net/http"
 	"slices"
@@ -29,6 +28,8 @@ type Route struct {
 	OriginIdentity string
 	Compressor     *compress.Compressor
 	Metrics        *metrics.Route
+	// Warn reports a failure that no client sees.
+	Warn func(message string, req *exchange.Request, err error)
 }
 
 // A Stage answers a route's requests from the store where it can, and from the origin otherwise.
@@ -38,17 +39,18 @@ type Stage struct {
 	origin     exchange.Handler
 	compressor *compress.Compressor
 	metrics    *metrics.Route
+	warn       func(string, *exchange.Request, error)
 }
 
 // NewStage returns the stage for one pattern of a route.
 func NewStage(store *Store, r Route) *Stage {
-	return &Stage{newPolicy(r.Name, r.Cache, r.Params, r.OriginIdentity), store, r.Origin, r.Compressor, r.Metrics}
+	return &Stage{newPolicy(r.Name, r.Cache, r.Params, r.OriginIdentity), store, r.Origin, r.Compressor, r.Metrics, r.Warn}
 }
 
 // Serve answers a request.
 func (s *Stage) Serve(req *exchange.Request, resp *exchange.Response) error {
 	if !req.IsRead() {
-		err := s.origin.Serve(req, resp)
+		err := s.forward(req, resp)
 		if err == nil && !req.IsSafe() && resp.Status < http.StatusBadRequest {
 			s.invalidate(req, resp)
 		}
@@ -110,6 +112,9 @@ func (r *read) find(key string) {
 		}
 		more := r.mismatch(&r.entry.Value, r.req, r.class)
 		if more == "" {
+			if r.stored() != nil && r.entry.Value.tagging != r.tagging {
+				r.retag()
+			}
 			return
 		}
 		if key = r.req.Scratch.Join(key, more); len(r.entry.Value.vary) > 0 {
@@ -144,6 +149,9 @@ func (r *read) answerFromStore() bool {
 	o := r.stored()
 	if o == nil {
 		return false
+	}
+	if r.now.Before(o.born) { // or a response with no lifetime would be fresh for an earlier request
+		r.now = o.born
 	}
 	left, outcome := r.staleAt(r.entry).Sub(r.now), exchange.Hit
 	if _, purged := r.entry.SoftPurged(); left <= 0 || purged {
@@ -195,7 +203,7 @@ func (r *read) join() (flight *cache.Flight[object], leader bool) {
 
 // lead fetches for this read, and for the flight's waiters if there is a flight.
 func (r *read) lead(flight *cache.Flight[object]) error {
-	f := fetch{read: *r, flight: flight}
+	f := fetch{read: *r, flight: flight} // a copy, or every read would be on the heap, hits too
 	fetched, err := f.run()
 	switch r.now, r.retried = f.now, f.retried; {
 	case errors.Is(err, errNeedsWhole):
@@ -214,22 +222,43 @@ func (r *read) lead(flight *cache.Flight[object]) error {
 
 // follow waits for another request's fetch.
 func (r *read) follow(flight *cache.Flight[object]) error {
-	r.metrics.Coalesced.Add(1)
-	r.metrics.Waiters.Add(1)
-	fetched, err := flight.Wait(context.Background())
-	r.metrics.Waiters.Add(-1)
-	switch r.now = time.Now(); {
-	case errors.Is(err, errUnshared) && !r.canServeStale():
-		return r.lead(nil)
+	fetched, err := r.await(flight)
+	r.now = time.Now()
+	theirs, unshared := errors.AsType[originFailure](err)
+	switch {
+	case unshared && theirs.class|r.class != 0 && !r.canServeStale():
+		return r.lead(nil) // credentials may be what made the difference
 	case err != nil:
 		return r.answerFailure(err)
 	case fetched == nil:
 		return r.lead(nil)
-	case fetched.Value.note != "" || fetched.Value.askEachTime() || r.mismatch(&fetched.Value, r.req, r.class) != "":
+	case !r.canShare(&fetched.Value):
 		return errLookAgain
 	}
 	r.resp.Cache.Outcome = exchange.Coalesced
 	return r.answerFetched(fetched)
+}
+
+// canShare reports whether what another request fetched will do for this one.
+func (r *read) canShare(o *object) bool {
+	commonFailure := r.trimmed && o.status >= http.StatusInternalServerError
+	return o.note == "" && (commonFailure || !o.askEachTime()) && r.mismatch(o, r.req, r.class) == ""
+}
+
+func (r *read) await(flight *cache.Flight[object]) (*entry, error) {
+	r.metrics.Coalesced.Add(1)
+	r.metrics.Waiters.Add(1)
+	defer r.metrics.Waiters.Add(-1)
+	for tick := time.Tick(500 * time.Millisecond); ; {
+		select {
+		case <-flight.Done():
+			return flight.Result()
+		case <-tick:
+			if r.req.Client != nil && r.req.Client.Gone() {
+				return nil, exchange.ErrClientGone
+			}
+		}
+	}
 }
 
 // overtaken reports whether a purge has made a fetch useless to this read. So that a stream of purges
@@ -255,6 +284,11 @@ func (r *read) answerFetched(fetched *entry) error {
 	return nil
 }
 
+func (r *read) inRefreshWindow() bool {
+	o := r.stored()
+	return o != nil && time.Since(r.staleAt(r.entry)) < o.window(o.whileRevalidate, r.StaleWhileRevalidate)
+}
+
 func (r *read) canServeStale() bool {
 	o := r.stored()
 	return o != nil && o.status < http.StatusInternalServerError && !r.store.cache.Dropped(r.entry) &&
@@ -266,11 +300,9 @@ func (r *read) answerFailure(err error) error {
 	r.resp.Discard()
 	r.resp.Cache.Outcome, r.resp.Cache.Reason = exchange.Pass, string(failed)
 	if errors.Is(err, exchange.ErrClientGone) || !r.canServeStale() {
-		if errors.Is(err, errUnshared) { // the copy ran out just now
-			return errLookAgain
-		}
 		return err
 	}
+	r.warn("serving a stale copy", r.req, err)
 	r.resp.Cache.Outcome = exchange.Stale
 	r.answer()
 	r.resp.Header.Add("Weir-Degraded", "stale")
@@ -281,9 +313,13 @@ func (r *read) answerFailure(err error) error {
 func (r *read) passWhole(why reason) error {
 	r.resp.Discard()
 	r.resp.Cache = exchange.CacheStatus{Outcome: exchange.Pass, Forward: "bypass", Reason: string(why)}
-	err := r.origin.Serve(r.req, r.resp)
-	if why != cacheOff {
-		r.resp.Header = slices.DeleteFunc(r.resp.Header, isForWeir)
+	return r.forward(r.req, r.resp)
+}
+
+func (s *Stage) forward(req *exchange.Request, resp *exchange.Response) error {
+	err := s.origin.Serve(req, resp)
+	if !s.Off {
+		resp.Header = slices.DeleteFunc(resp.Header, isForWeir)
 	}
 	return err
 }

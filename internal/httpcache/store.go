@@ -41,13 +41,17 @@ func (s *Store) Stats() cache.Stats { return s.cache.Stats() }
 
 // background runs work that no client waits on. After Close, that work fails by itself at once.
 func (s *Store) background(work func()) {
+	guarded := func() {
+		defer exchange.Recover(new(error))
+		work()
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed.Load() {
-		go work()
+		go guarded()
 		return
 	}
-	s.work.Go(work)
+	s.work.Go(guarded)
 }
 
 // Close abandons the fetches in the background and waits for them to end.

@@ -32,6 +32,7 @@ const (
 	eventStream reason = "event-stream"
 	hasTrailers reason = "trailers"
 	tooLarge    reason = "too-large"
+	tooSlow     reason = "too-slow"
 	noRoom      reason = "no-room"
 	failed      reason = "error"
 )
@@ -40,6 +41,9 @@ const (
 func (r reason) personal() bool {
 	return r == setsCookie || r == isPrivate || r == noStore || r == variesOnAll
 }
+
+// passing reports whether a key with this note may well have a reply that can be stored next time.
+func (r reason) passing() bool { return r == noFreshness || r == badStatus || r == partial }
 
 // terms are what a reply's header says about its reuse.
 type terms struct {
@@ -119,7 +123,7 @@ func judge(status int, header exchange.Header, ask asking) (terms, reason) {
 		return t, hasCredentials
 	case !storableStatus(status) || d.mustUnderstand && http.StatusText(status) == "":
 		return t, badStatus
-	case t.lifetime == 0 && !t.usableStale() && !canValidate(header, ask.class):
+	case t.lifetime == 0 && !t.usableStale() && !canValidate(header):
 		return t, expired
 	}
 	return t, ""
@@ -145,10 +149,8 @@ func (t *terms) askEachTime() bool {
 	return t.lifetime == 0 && (t.neverStale || t.whileRevalidate <= 0)
 }
 
-// canValidate reports whether a 304 would prove the copy right for whoever asks next. A date cannot
-// tell one user's page from another's.
-func canValidate(header exchange.Header, c class) bool {
-	return header.Has("ETag") || header.Has("Last-Modified") && c == 0
+func canValidate(header exchange.Header) bool {
+	return header.Has("ETag") || header.Has("Last-Modified")
 }
 
 // storableStatus rules out the statuses that answer a request's own fields or pace, not its URL.

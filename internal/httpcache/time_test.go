@@ -40,6 +40,7 @@ func withRig(t *testing.T, settings string, test func(*testing.T, *rig)) {
 		r.Stage = NewStage(store, Route{
 			Cache: cfg.Routes["a"].Cache, Origin: rigOrigin{r},
 			Compressor: &compress.Compressor{Compress: cfg.Compress}, Metrics: new(metrics.Route),
+			Warn: func(string, *exchange.Request, error) {},
 		})
 		test(t, r)
 	})
@@ -199,7 +200,7 @@ func TestWaitersAreNotHeldByABodyThatNeverEnds(t *testing.T) {
 			ends = append(ends, writer)
 			return exchange.Body{Stream: pipeStream{reader}, Length: exchange.Unknown}
 		}
-		for _, want := range []time.Duration{patience, longPatience} {
+		for _, want := range []time.Duration{patience, longPatience, patience} {
 			start := time.Now()
 			if resp, err := r.serve("/"); err != nil || resp.Body.Stream == nil || time.Since(start) != want {
 				t.Errorf("got %v after %v", err, time.Since(start))
@@ -239,5 +240,28 @@ func TestABodyIsCompressedOnceAndCounted(t *testing.T) {
 		if &first.Body.Bytes[0] != &second.Body.Bytes[0] || r.store.Stats().Bytes < plain+first.Body.Length || first.Body.Length > 500 {
 			t.Errorf("%d bytes; the cache went from %d to %d", first.Body.Length, plain, r.store.Stats().Bytes)
 		}
+	})
+}
+
+func TestARequestThatBeganEarlierDoesNotFindAnotherUsersPageFresh(t *testing.T) {
+	withRig(t, "true", func(t *testing.T, r *rig) {
+		r.header = exchange.Header{{Name: "Cache-Control", Value: "no-cache"}, {Name: "ETag", Value: `"alice"`}}
+		early, resp := &exchange.Request{Method: "GET", Target: "/", Start: time.Now()}, new(exchange.Response)
+		r.expect(t, time.Second, "miss 1")
+		if err := r.Serve(early, resp); err != nil || string(resp.Body.Bytes) != "2" {
+			t.Errorf("got %q, %v", resp.Body.Bytes, err)
+		}
+	})
+}
+
+func TestAStalledBodyLeavesTheStaleCopy(t *testing.T) {
+	withRig(t, "{ttl: 1s}", func(t *testing.T, r *rig) {
+		r.expect(t, 0, "miss 1")
+		reader, writer := io.Pipe()
+		defer writer.Close()
+		r.body = func() exchange.Body { return exchange.Body{Stream: pipeStream{reader}, Length: exchange.Unknown} }
+		r.expect(t, time.Second, "stale 1")
+		r.body, r.down = nil, true
+		r.expect(t, time.Second, "stale 1")
 	})
 }

@@ -1,6 +1,7 @@
 package httpcache
 
 import (
+	"hash/maphash"
 	"slices"
 	"strings"
 
@@ -27,7 +28,7 @@ func (p *policy) selector(req *exchange.Request, names []string) string {
 		b = append(append(b, 0), name...)
 		switch {
 		case name == "cookie":
-			b = p.appendCookies(append(b, ':'), req.Header, nil)
+			b = p.appendCookies(append(b, ':'), req.Header, allCookies)
 		case !req.Header.Has(name):
 		case name == acceptEncoding || name == "accept-language":
 			b = appendPreferences(append(b, ':'), req.Header, name)
@@ -91,6 +92,8 @@ func (p *policy) mismatch(o *object, req *exchange.Request, c class) string {
 	switch {
 	case o.note != "" && o.noteClass != c:
 		return [...]string{"\x03-", "\x03c", "\x03a", "\x03ca"}[c]
+	case o.note == partial && !slices.ContainsFunc(req.Header, asksForPart):
+		return "\x03w"
 	case o.note == "" && c&withAuthorization != 0 && !o.public:
 		return "\x03A"
 	case len(o.vary) == 0 || p.trimmed:
@@ -109,7 +112,7 @@ func (p *policy) addVary(header *exchange.Header) {
 			header.Add("Vary", name)
 		}
 	}
-	if len(p.keyedCookies) > 0 && !header.Lists("Vary", "Cookie") {
+	if p.keysSomeCookie && !header.Lists("Vary", "Cookie") {
 		header.Add("Vary", "Cookie")
 	}
 }
@@ -120,4 +123,18 @@ func (o *object) dropVary(name string) {
 		o.vary = slices.Delete(o.vary, i, i+1)
 		o.selector = strings.Join(slices.Delete(strings.Split(o.selector, "\x00"), i+1, i+2), "\x00")
 	}
+}
+
+var fingerprintSeed = maphash.MakeSeed()
+
+// fingerprint sums up all that an origin could tell this client from another by.
+func (r *read) fingerprint() uint64 {
+	var hash maphash.Hash
+	hash.SetSeed(fingerprintSeed)
+	for _, f := range r.req.Header {
+		if !asksForPart(f) && !f.Is(exchange.RequestID) && !f.Is("Cache-Control") {
+			maphash.WriteComparable(&hash, f)
+		}
+	}
+	return hash.Sum64() | 1
 }

@@ -52,7 +52,7 @@ func (r *read) learnSite() {
 	bare := config.Location{Target: r.target(r.req.Target, &r.req.Scratch)}
 	if i := slices.Index(r.Warm, bare); i >= 0 {
 		site := r.req.Detach()
-		site.Target, site.IP, site.ID = r.Warm[i].Target, "", ""
+		site.Target, site.IP, site.ID, site.Params = r.Warm[i].Target, "", "", nil
 		site.Header = slices.DeleteFunc(site.Header, func(f exchange.Field) bool { return !describesSite(f) }).Clone()
 		r.store.sites.add(r.routeTag+site.Target, site)
 	}
@@ -68,6 +68,13 @@ type warmTarget struct {
 	stage *Stage
 	req   *exchange.Request
 	bare  bool
+}
+
+// read returns the target's read on a site, which may have been learned under another pattern.
+func (t warmTarget) read(site *exchange.Request) *read {
+	req := site.Detach()
+	req.Params = t.req.Params
+	return t.stage.detached(req)
 }
 
 // Add makes the warmer look after a request, which has matched the stage's pattern. With bare, it also
@@ -108,7 +115,7 @@ func (w *Warmer) keepWarm(ctx context.Context, t warmTarget, tried func()) {
 		for _, req := range requests {
 			if last := retries[req]; time.Now().Before(last.at) {
 				failing[req] = last
-			} else if err := w.warm(ctx, t.stage.detached(req.Detach())); err != nil && ctx.Err() == nil {
+			} else if err := w.warm(ctx, t.read(req)); err != nil && ctx.Err() == nil {
 				if last.wait == 0 {
 					slog.Warn("cannot warm", "host", req.Host, "path", req.Path(), "error", err)
 				}

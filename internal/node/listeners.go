@@ -1,6 +1,7 @@
 package node
 
 import (
+	"fmt"
 	"net"
 	"slices"
 	"strconv"
@@ -18,13 +19,13 @@ type listener struct {
 type listeners []listener
 
 // open returns the listeners for these addresses. After an error it returns those opened so far.
-func (current listeners) open(addresses []config.Address) (next listeners, err error) {
+func (current listeners) open(key string, addresses []config.Address) (next listeners, err error) {
 	for _, address := range addresses {
 		l := listener{address: address}
 		if i := slices.IndexFunc(current, func(l listener) bool { return l.address == address }); i >= 0 {
 			l = current[i]
 		} else if l.Listener, err = wire.Listen(address); err != nil {
-			return next, err
+			return next, fmt.Errorf("%s: %w", key, err)
 		}
 		next = append(next, l)
 	}

@@ -87,6 +87,9 @@ func Start(source config.Source, version string) (*Node, error) {
 	case <-warmed:
 	case <-time.After(warmWait):
 	}
+	if len(cfg.Routes) == 0 {
+		slog.Warn("there are no routes, so every request gets 404")
+	}
 	n.ready.Store(true)
 	return n, nil
 }
@@ -96,14 +99,17 @@ func (n *Node) apply(cfg *config.Config) (warmed <-chan struct{}, err error) {
 	if filepath.Clean(cfg.Data) != filepath.Clean(n.config.Data) {
 		return nil, errors.New("data: changing the data folder needs a restart")
 	}
+	if len(n.config.Routes) > 0 && len(cfg.Routes)+len(cfg.Upstreams) == 0 {
+		return nil, errors.New("the file has no routes or upstreams, as if it were only half saved; to serve nothing, restart")
+	}
 	token := cmp.Or(cfg.API.Token, os.Getenv("WEIR_TOKEN"))
 	if token == "" {
 		if token, err = datadir.Dir(cfg.Data).EnsureToken(); err != nil {
 			return nil, err
 		}
 	}
-	next, listenErr := n.listeners.open(cfg.Listen)
-	nextAPI, apiErr := n.apiListeners.open([]config.Address{cfg.API.Listen})
+	next, listenErr := n.listeners.open("listen", cfg.Listen)
+	nextAPI, apiErr := n.apiListeners.open("api.listen", []config.Address{cfg.API.Listen})
 	if err = errors.Join(listenErr, apiErr); err == nil {
 		err = n.openLog(cfg)
 	}

@@ -22,8 +22,21 @@ type Watcher interface {
 func (c *Conn) SetReadDeadline(t time.Time) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.pause.Store(0)
 	c.due = t
 	return c.armBy(t)
+}
+
+// SetReadPause makes each read fail if it waits this long, until the next SetReadDeadline.
+func (c *Conn) SetReadPause(d time.Duration) { c.pause.Store(int64(d)) }
+
+func (c *Conn) startPause() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if pause := c.pause.Load(); pause != 0 {
+		c.due = time.Now().Add(time.Duration(pause))
+		_ = c.armBy(c.due) // fails only on a closed socket, as the read then does
+	}
 }
 
 // Watch makes blocked reads fail with ErrAbandoned once w is gone. A nil w ends the watch.

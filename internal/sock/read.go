@@ -13,6 +13,9 @@ func (c *Conn) Read(p []byte) (int, error) {
 	if len(p) == 0 {
 		return 0, nil
 	}
+	if c.pause.Load() != 0 {
+		c.startPause()
+	}
 	var err error
 	if c.in.buf = p; !c.attending {
 		err = c.whenReadable(c.in.step)
@@ -38,7 +41,7 @@ func (c *Conn) readStep(fd uintptr) bool {
 }
 
 // Attend calls serve now, and again whenever input arrives, until it is done or the read deadline
-// passes. Inside serve, reads do not wait, and Close from another goroutine waits for serve.
+// passes. Inside serve, reads do not wait. Close waits for serve to return, so serve must not call it.
 //
 // The runtime forgets readiness whenever a read begins, so an ordinary Read must try the socket before
 // it waits, and between requests it finds nothing. Attend is one long read, which saves that system

@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -23,8 +24,10 @@ type Conn struct {
 	due     time.Time // the read deadline that the caller wants
 	armed   time.Time // the one that the socket has; never later than due
 	watcher Watcher
+	pause   atomic.Int64 // if not zero, each Read moves due to this far ahead
 
 	in, out   transfer
+	aborted   bool
 	expecting bool
 	attending bool
 	drained   bool
@@ -72,15 +75,18 @@ func (c *Conn) Probe() (pending, closed bool) {
 	return pending, closed
 }
 
-// CloseWrite tells the peer that nothing more will be written.
+// CloseWrite tells the peer that nothing more will be written, unless the connection is to be aborted.
 func (c *Conn) CloseWrite() error {
+	if c.aborted {
+		return net.ErrClosed
+	}
 	return c.Conn.(interface{ CloseWrite() error }).CloseWrite()
 }
 
-// Abort closes the connection with a reset, so that the peer cannot take a cut body for a whole one.
+// Abort makes Close reset the connection, so that the peer cannot take a cut body for a whole one.
 func (c *Conn) Abort() {
+	c.aborted = true
 	if tcp, ok := c.Conn.(*net.TCPConn); ok {
 		_ = tcp.SetLinger(0) // fails only if already closed
 	}
-	c.Close()
 }

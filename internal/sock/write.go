@@ -33,7 +33,8 @@ func (c *Conn) WriteBoth(a, b []byte) (int, error) {
 }
 
 // ExpectAnswer makes the next write also wait until there is something to read, which saves the read
-// that would find nothing yet. No other goroutine may be reading.
+// that would find nothing yet. No other goroutine may be reading. What arrived before the write is
+// noticed only when the socket's timer next fires, so use it with a watcher, and on a quiet socket.
 func (c *Conn) ExpectAnswer() { c.expecting = true }
 
 // askStep writes inside a read, because the runtime forgets readiness whenever a read begins.

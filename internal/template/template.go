@@ -40,7 +40,7 @@ type Template struct {
 
 var (
 	reference = regexp.MustCompile(`\{[^{}]*\}`)
-	refSyntax = regexp.MustCompile(`^\{(?:([A-Za-z_]\w*)|(header|cookie)\.([\w!#$%&'*+.^|~-]+)|(query)\.(\S+))\}$`)
+	refSyntax = regexp.MustCompile(`^\{(?:([A-Za-z_]\w*)|(header|cookie)\.([\w!#$%&'+.^|~-]+\*?)|(query)\.(\S+))\}$`)
 	sources   = map[string]Source{"header": Header, "cookie": Cookie, "query": Query}
 )
 
@@ -54,7 +54,7 @@ func (t *Template) UnmarshalText(text []byte) error {
 	}
 	for _, written := range reference.FindAllString(t.text, -1) {
 		m := refSyntax.FindStringSubmatch(written)
-		if m == nil {
+		if m == nil || m[2] != "cookie" && strings.Contains(written, "*") {
 			return fmt.Errorf("%s is not a reference; write {parameter}, {ip}, {header.Name}, {cookie.name} or {query.name}", written)
 		}
 		t.refs = append(t.refs, Ref{Source: sources[m[2]+m[4]], Name: m[1] + m[3] + m[5]})
@@ -98,6 +98,12 @@ func (t Template) Expand(req *exchange.Request) string {
 	return text.String()
 }
 
+// NamesCookie reports whether the reference is to this cookie. A final * stands for any ending.
+func (r Ref) NamesCookie(name string) bool {
+	prefix, wild := strings.CutSuffix(r.Name, "*")
+	return r.Source == Cookie && (name == r.Name || wild && strings.HasPrefix(name, prefix))
+}
+
 // Values yields what the request holds for the reference: nothing, one value, or several if the
 // client repeated it.
 func (r Ref) Values(req *exchange.Request) iter.Seq[string] {
@@ -122,7 +128,7 @@ func (r Ref) values(req *exchange.Request, yield func(string) bool) {
 		}
 	case Cookie:
 		for cookie := range req.Header.Cookies() {
-			if cookie.Name() == r.Name && !yield(cookie.Value()) {
+			if r.NamesCookie(cookie.Name()) && !yield(cookie.Value()) {
 				return
 			}
 		}

@@ -52,6 +52,11 @@ type conn struct {
 	head      []byte
 	idleSince time.Time // zero until its first exchange has ended
 
+	// mayTrail says that bytes might yet follow the last response: a faulty origin sends the body that
+	// the response should not have had, and over TLS part of a record can be out of sight.
+	mayTrail bool
+	hot      bool // it was taken from the pool too soon to need a probe
+
 	upload *upload // the exchange's streamed request body, if it has one
 }
 
@@ -65,7 +70,9 @@ func (c *conn) roundTrip(cfg *config.Upstream, req *exchange.Request, resp *exch
 		c.upload = &upload{conn: c, body: req.Body, timeout: cfg.Timeout}
 	}
 	if !req.Shared && req.Client != nil {
-		c.socket.Watch(req.Client, now)
+		if c.socket.Watch(req.Client, now); c.hot {
+			c.socket.ExpectAnswer()
+		}
 	}
 
 	err := c.sendHead(cfg, req)
@@ -95,9 +102,6 @@ func (c *conn) sendHead(cfg *config.Upstream, req *exchange.Request) error {
 		Chunked: c.upload != nil && c.upload.chunked(),
 		Upgrade: req.Upgrade,
 	})
-	if c.upload == nil && c.server.tls == nil {
-		c.socket.ExpectAnswer()
-	}
 	n, err := http1.WriteWhole(c.link, head, req.Body.Bytes)
 	if err != nil {
 		return writeError(err, n > 0 || c.server.tls != nil) // TLS does not count a partial record
@@ -121,7 +125,8 @@ func (c *conn) receive(cfg *config.Upstream, req *exchange.Request, resp *exchan
 
 	reusable := !framing.Close
 	announced := framing.Length
-	if req.Method == http.MethodHead || exchange.HasNoBody(resp.Status) {
+	bodiless := req.Method == http.MethodHead || exchange.HasNoBody(resp.Status)
+	if c.mayTrail = bodiless || c.server.tls != nil; bodiless {
 		framing = http1.Framing{}
 	} else if announced == exchange.Unknown && !framing.Chunked {
 		reusable = false
@@ -135,8 +140,10 @@ func (c *conn) receive(cfg *config.Upstream, req *exchange.Request, resp *exchan
 		}
 	}
 	body := &download{BodyReader: http1.NewBodyReader(c.reader, framing), conn: c, reusable: reusable}
-	if !resp.Header.IsEventStream() { // events may be far apart
-		body.timeout = cfg.BodyTimeout
+	if resp.Header.IsEventStream() {
+		_ = c.socket.SetReadDeadline(time.Time{}) // events may be far apart
+	} else {
+		c.socket.SetReadPause(cfg.BodyTimeout)
 	}
 	resp.Body = exchange.Body{Stream: body, Length: announced}
 	return nil
@@ -145,7 +152,7 @@ func (c *conn) receive(cfg *config.Upstream, req *exchange.Request, resp *exchan
 // readFinalHead relays interim responses, and starts the upload when the origin is ready for it.
 func (c *conn) readFinalHead(req *exchange.Request, resp *exchange.Response) (http1.Framing, error) {
 	for interim := range maxInterim {
-		if c.upload.waiting() && (!req.Header.Lists("Expect", "100-continue") || c.staysSilent()) {
+		if c.upload.waiting() && (!req.Header.Lists("Expect", "100-continue") || c.ignoresExpect()) {
 			c.upload.start(req.Client)
 		}
 		if _, err := c.reader.Peek(1); err != nil {
@@ -166,9 +173,15 @@ func (c *conn) readFinalHead(req *exchange.Request, resp *exchange.Response) (ht
 	return http1.Framing{}, readError(http1.SyntaxError("too many interim responses"), true)
 }
 
-// staysSilent reports whether the origin ignores an Expect field (RFC 9110, 10.1.1).
-func (c *conn) staysSilent() bool {
-	_ = c.socket.SetReadDeadline(time.Now().Add(continueWait)) // a closed socket fails the read
+// ignoresExpect reports whether the origin is waiting for the body without asking (RFC 9110, 10.1.1).
+func (c *conn) ignoresExpect() bool {
+	silent := c.silentUntil(time.Now().Add(continueWait))
+	_ = c.socket.SetReadDeadline(time.Now().Add(c.upload.timeout)) // a closed socket fails the read
+	return silent
+}
+
+func (c *conn) silentUntil(deadline time.Time) bool {
+	_ = c.socket.SetReadDeadline(deadline) // a closed socket fails the read
 	_, err := c.reader.Peek(1)
 	return errors.Is(err, os.ErrDeadlineExceeded)
 }
@@ -189,7 +202,7 @@ func (c *conn) switchProtocols(req *exchange.Request, resp *exchange.Response, f
 // finish ends an exchange whose response has been read, or given up on.
 func (c *conn) finish(reusable bool, now time.Time) {
 	// Bytes beyond the response would be taken for the next client's.
-	if reusable && c.upload.complete() && c.reader.Buffered() == 0 {
+	if reusable && c.upload.complete() && !c.hasLeftovers(now) {
 		c.upload = nil
 		c.idleSince = now
 		c.server.putIdle(c)
@@ -197,6 +210,13 @@ func (c *conn) finish(reusable bool, now time.Time) {
 	}
 	c.close()
 	_ = c.upload.stop() // the response is out, so the upload's fate has no one to tell
+}
+
+func (c *conn) hasLeftovers(now time.Time) bool {
+	if c.server.tls == nil {
+		return c.reader.Buffered() > 0
+	}
+	return !c.silentUntil(now) // which also looks at the records that TLS has read ahead
 }
 
 func (c *conn) close() {

@@ -2,7 +2,6 @@ package upstream
 
 import (
 	"sync"
-	"time"
 
 	"github.com/weirproxy/weir/internal/clock"
 	"github.com/weirproxy/weir/internal/exchange"
@@ -13,16 +12,10 @@ import (
 type download struct {
 	http1.BodyReader
 	conn     *conn
-	timeout  time.Duration // between reads; zero for none
 	reusable bool
 }
 
 func (d *download) Read(p []byte) (int, error) {
-	var deadline time.Time
-	if d.timeout > 0 {
-		deadline = clock.Now().Add(d.timeout)
-	}
-	_ = d.conn.socket.SetReadDeadline(deadline) // a closed socket fails the read
 	n, err := d.BodyReader.Read(p)
 	if err != nil && !d.Whole() {
 		err = bodyError(err)

@@ -18,14 +18,14 @@ const (
 	maxIdle     = 1024
 	idleTimeout = 30 * time.Second
 
-	// A connection idle for less than this is not worth a system call to probe, if the request can
-	// be repeated.
+	// A connection idle for less than this is not worth a system call to probe, if the request can be
+	// repeated and the origin has given no cause for caution.
 	probeAfter = 5 * time.Millisecond
-	// A request that cannot be repeated is lost if it crosses the origin's closing of an idle
-	// connection. So it avoids those that have been idle for long, or for half as long as one that
-	// the origin closed lately.
+	// A request that cannot be repeated is lost if it crosses the origin's closing of an idle connection.
+	// So it avoids those that have been idle for long, or for half as long as one that the origin closed
+	// lately.
 	surelyOpenFor = time.Second
-	cautionLasts  = 10 * time.Second
+	cautionLasts  = 2 * time.Second
 )
 
 // A server is one backend and its idle connections.
@@ -38,7 +38,7 @@ type server struct {
 	mu           sync.Mutex
 	idle         []*conn // the longest idle first
 	reaper       *time.Timer
-	closedAfter  time.Duration
+	trustedFor   time.Duration
 	cautionUntil time.Time
 }
 
@@ -72,48 +72,57 @@ func (s *server) dial(timeout time.Duration) (*conn, error) {
 		c.link = tlsLink{secure}
 	}
 	c.reader = bufio.NewReaderSize(c.link, 16<<10)
-	s.active.Add(1)
 	return c, nil
+}
+
+// connect returns a new connection. It counts as active while it is being made.
+func (s *server) connect(timeout time.Duration) (*conn, error) {
+	s.active.Add(1)
+	c, err := s.dial(timeout)
+	if err != nil {
+		s.active.Add(-1)
+	}
+	return c, err
 }
 
 // takeIdle returns the connection that was used last, or nil if none is fit for the request.
 func (s *server) takeIdle(now time.Time, repeatable bool) *conn {
 	for {
-		c := s.pop(now, repeatable)
+		c, openFor := s.pop(now)
 		if c == nil {
 			return nil
 		}
-		s.active.Add(1)
 		idle := now.Sub(c.idleSince)
-		if repeatable && idle < probeAfter {
-			return c
+		c.hot = repeatable && idle < probeAfter && openFor == surelyOpenFor && !c.mayTrail
+		if !c.hot {
+			if pending, closed := c.socket.Probe(); pending || closed {
+				s.noteIdleClose(now, idle)
+				c.socket.Close()
+				continue
+			}
 		}
-		if pending, closed := c.socket.Probe(); !pending && !closed {
-			return c
+		if !repeatable && idle >= openFor {
+			c.socket.Close() // another takes its place, and an origin may serve one at a time
+			return nil
 		}
-		s.noteIdleClose(now, idle)
-		c.close()
+		s.active.Add(1)
+		return c
 	}
 }
 
-func (s *server) pop(now time.Time, repeatable bool) *conn {
+// pop also returns for how long an idle connection can be trusted to stay open.
+func (s *server) pop(now time.Time) (c *conn, openFor time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	last := len(s.idle) - 1
-	if last < 0 {
-		return nil
+	if last := len(s.idle) - 1; last >= 0 {
+		c, s.idle[last], s.idle = s.idle[last], nil, s.idle[:last]
 	}
-	c := s.idle[last]
-	if !repeatable && now.Sub(c.idleSince) > s.openFor(now) {
-		return nil
-	}
-	s.idle[last], s.idle = nil, s.idle[:last]
-	return c
+	return c, s.openFor(now)
 }
 
 func (s *server) openFor(now time.Time) time.Duration {
 	if now.Before(s.cautionUntil) {
-		return s.closedAfter
+		return s.trustedFor
 	}
 	return surelyOpenFor
 }
@@ -122,8 +131,8 @@ func (s *server) openFor(now time.Time) time.Duration {
 func (s *server) noteIdleClose(now time.Time, idle time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if limit := max(idle/2, probeAfter); limit <= s.openFor(now) {
-		s.closedAfter, s.cautionUntil = limit, now.Add(cautionLasts)
+	if idle/2 < surelyOpenFor {
+		s.trustedFor, s.cautionUntil = min(s.openFor(now), idle/2), now.Add(cautionLasts)
 	}
 }
 

@@ -63,10 +63,10 @@ func (u *Upstream) Identity() string { return u.lineage + u.config.Host }
 func (u *Upstream) Serve(req *exchange.Request, resp *exchange.Response) error {
 	start := clock.Now()
 	var unreachable []*server
-	for {
+	for now := start; ; now = clock.Now() {
 		s := u.pick(unreachable)
 		resp.Upstream = s.name
-		err := u.roundTrip(s, req, resp, start)
+		err := u.roundTrip(s, req, resp, now)
 		if err != nil && errors.Is(err, errNotSent) && len(unreachable)+1 < len(u.servers) {
 			unreachable = append(unreachable, s)
 			continue
@@ -110,7 +110,7 @@ func (u *Upstream) roundTrip(s *server, req *exchange.Request, resp *exchange.Re
 		}
 		resp.Discard()
 	}
-	c, err := s.dial(min(u.config.ConnectTimeout, u.config.Timeout))
+	c, err := s.connect(min(u.config.ConnectTimeout, u.config.Timeout))
 	if err != nil {
 		return err
 	}

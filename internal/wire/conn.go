@@ -21,7 +21,8 @@ type conn struct {
 	peer   netip.Addr
 	ip     string
 	idle   atomic.Bool
-	turn   *turn // nil between requests
+	turn   *turn         // nil between requests
+	linger time.Duration // for how long, at most, after the last response
 	turns  int
 }
 
@@ -35,7 +36,7 @@ func newConn(server *Server, socket *sock.Conn) *conn {
 }
 
 func (c *conn) serve() {
-	defer c.socket.Close()
+	defer c.close()
 	defer exchange.Recover(new(error))
 	c.reader = bufio.NewReader(c.socket)
 	c.rest(time.Now().Add(c.server.limits.Load().HeaderTimeout))
@@ -54,19 +55,24 @@ const trustDrainedAfter = 4
 // serveReady serves the requests that have arrived in full. It is done when the connection has ended,
 // or when a turn has to wait for the client, which it cannot do here.
 func (c *conn) serveReady() (done bool) {
-	for {
-		if _, err := c.reader.Peek(1); err != nil {
+	for first := true; ; first = false {
+		next, err := c.reader.Peek(1)
+		if err != nil {
 			return !errors.Is(err, sock.ErrNothingYet)
+		}
+		if next[0] == '\r' || next[0] == '\n' { // RFC 9112, 2.2: some clients send a line end after a body
+			_, _ = c.reader.Discard(1) // it is buffered
+			continue
 		}
 		c.idle.Store(false)
 		t := c.begin()
-		if !http1.HasHead(c.reader) || t.read() != nil || t.upload != nil || t.req.Upgrade != "" || t.last {
+		if t.headArrived = http1.HasHead(c.reader); !t.headArrived || t.read() != nil || t.upload != nil || t.req.Upgrade != "" {
 			return true
 		}
 		if !t.run() {
 			return true
 		}
-		if c.reader.Buffered() == 0 && c.socket.Drained() && c.turns >= trustDrainedAfter {
+		if first && c.reader.Buffered() == 0 && c.socket.Drained() && c.turns >= trustDrainedAfter {
 			return false
 		}
 	}
@@ -74,7 +80,7 @@ func (c *conn) serveReady() (done bool) {
 
 // turnAway answers a connection without reading from it.
 func (c *conn) turnAway(err error) {
-	defer c.socket.Close()
+	defer c.close()
 	defer c.begin().end()
 	c.turn.reject(err, 100*time.Millisecond)
 }
@@ -95,15 +101,16 @@ func (c *conn) hurry() {
 	}
 }
 
-// linger swallows what the client is still sending. Closing a socket with unread input resets it,
+// close first swallows what the client is still sending. Closing a socket with unread input resets it,
 // and the reset can destroy the response before the client reads it (RFC 9112, 9.6).
-func (c *conn) linger(atMost time.Duration) {
-	if c.socket.CloseWrite() != nil {
+func (c *conn) close() {
+	defer c.socket.Close()
+	if c.linger == 0 || c.socket.CloseWrite() != nil {
 		return
 	}
 	discard := make([]byte, 16<<10)
-	for end := time.Now().Add(atMost); time.Now().Before(end); {
-		_ = c.socket.SetReadDeadline(time.Now().Add(min(atMost, 2*time.Second))) // a closed socket fails the read
+	for end := time.Now().Add(c.linger); time.Now().Before(end); {
+		_ = c.socket.SetReadDeadline(time.Now().Add(min(c.linger, 2*time.Second))) // a closed socket fails the read
 		if _, err := c.socket.Read(discard); err != nil {
 			return
 		}
@@ -114,4 +121,9 @@ func (c *conn) linger(atMost time.Duration) {
 func (c *conn) Gone() bool {
 	_, closed := c.socket.Probe()
 	return closed
+}
+
+func (c *conn) hasInput() bool {
+	pending, _ := c.socket.Probe()
+	return pending
 }

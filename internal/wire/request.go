@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/weirproxy/weir/internal/clock"
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/exchange"
 	"github.com/weirproxy/weir/internal/http1"
@@ -21,10 +22,13 @@ func (t *turn) readRequest() error {
 	req := &t.req
 	_ = t.socket.SetReadDeadline(req.Start.Add(t.limits.HeaderTimeout)) // a closed socket fails the read
 	framing, err := http1.ReadRequest(t.reader, int(t.limits.MaxHeader)+headSlack, req)
+	if !t.headArrived && err == nil {
+		req.Start = clock.Now() // the cache must not judge freshness by when a slow client began
+	}
 	switch {
 	case err != nil:
 		return readError(err, "header")
-	case !strings.HasPrefix(req.Proto, "HTTP/1."):
+	case req.Proto != "HTTP/1.1" && !t.isHTTP10():
 		return exchange.Refuse(http.StatusHTTPVersionNotSupported, "only HTTP/1.0 and HTTP/1.1 are spoken here")
 	case req.Method == http.MethodConnect:
 		return exchange.Refuse(http.StatusNotImplemented, "weir is not a forward proxy")
@@ -33,6 +37,7 @@ func (t *turn) readRequest() error {
 	if req.Target[0] != '/' && req.Target != "*" {
 		var absolute config.Location // whose host wins over the Host field (RFC 9112, 3.2.2)
 		if absolute.UnmarshalText([]byte(req.Target)) != nil {
+			req.Target = "" // it may hold a password, and would be logged
 			return exchange.Refuse(http.StatusBadRequest, "the request's target is neither a path nor an http URL")
 		}
 		req.Host, req.Target = absolute.Host, absolute.Target
@@ -98,7 +103,7 @@ func (u *upload) Read(p []byte) (int, error) {
 	if t.expectsContinue {
 		t.Inform(http.StatusContinue, nil)
 	}
-	_ = t.socket.SetReadDeadline(time.Now().Add(t.limits.BodyTimeout)) // a closed socket fails the read
+	t.socket.SetReadPause(t.limits.BodyTimeout)
 	if u.closed.Load() {
 		return 0, errUploadClosed
 	}

@@ -103,7 +103,7 @@ func (s *Server) Drain(ctx context.Context) (cut int) {
 	case <-done:
 	case <-ctx.Done():
 		s.each(func(c *conn) {
-			go c.socket.Abort() // it waits for the handler, which it does not interrupt at once
+			go c.socket.Close() // it waits for the handler, which it does not interrupt at once
 			cut++
 		})
 	}

@@ -18,6 +18,7 @@ type turn struct {
 	upload *upload // the request's body, unless that arrived with the head
 	head   []byte
 
+	headArrived     bool // in full, before the turn began
 	wasRead         bool
 	readErr         error
 	expectsContinue bool
@@ -33,12 +34,17 @@ func (t *turn) run() bool {
 		t.reject(err, time.Second)
 		return false
 	}
+	asksToClose := t.last
 	t.server.handler.Handle(&t.req, &t.resp)
 	t.respond()
-	if !t.last {
+	switch {
+	case !t.last:
 		t.rest(t.resp.End.Add(t.limits.IdleTimeout))
-	} else if t.upload.unread() || t.reader.Buffered() > 0 {
-		t.linger(30 * time.Second)
+	case t.upload.unread():
+		t.linger = 30 * time.Second
+	case t.resp.Err != nil || t.resp.Tunnel != nil:
+	case !asksToClose || t.reader.Buffered() > 0 || t.hasInput():
+		t.linger = time.Second
 	}
 	return !t.last
 }
@@ -52,10 +58,9 @@ func (t *turn) read() error {
 }
 
 func (t *turn) reject(err error, linger time.Duration) {
-	t.last = true
+	t.last, t.linger = true, linger
 	t.server.handler.Reject(&t.req, &t.resp, err)
 	t.respond()
-	t.linger(linger)
 }
 
 func (c *conn) begin() *turn {
