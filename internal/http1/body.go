@@ -92,6 +92,9 @@ func (b *BodyReader) readTrailer() error {
 	return io.EOF
 }
 
+// Begun reports whether some of the body has arrived and not been read.
+func (b *BodyReader) Begun() bool { return b.r.Buffered() > 0 }
+
 // Trailer returns the fields that followed a chunked body.
 func (b *BodyReader) Trailer() exchange.Header { return b.trailer }
 

@@ -64,7 +64,7 @@ type Conn interface {
 }
 
 // smallBody is the size up to which copying a body behind its head beats a gathered write.
-const smallBody = 2 << 10
+const smallBody = 8 << 10
 
 // WriteWhole writes a head and a body that is in memory. It may append to head.
 func WriteWhole(w Conn, head, body []byte) (int, error) {
@@ -81,9 +81,17 @@ const (
 
 var copyBuffers = sync.Pool{New: func() any { return new([chunkRoom + copySize + 16]byte) }}
 
-// WriteStream sends each piece of a body as soon as it arrives, and returns how many bytes it sent.
+// WriteStream sends a head, which may be empty, and then each piece of a body as soon as it arrives. It
+// returns how many bytes of the body it sent.
 // A body that could not be read to its end is left unfinished, so that the peer sees it is cut.
-func WriteStream(w Conn, body exchange.Stream, chunked bool) (sent int64, readErr, writeErr error) {
+func WriteStream(w Conn, head []byte, body exchange.Stream, chunked bool) (sent int64, readErr, writeErr error) {
+	// The head shares a write with the first piece only if that has arrived.
+	if begun, ok := body.(interface{ Begun() bool }); len(head) > 0 && (!ok || !begun.Begun()) {
+		if _, err := w.Write(head); err != nil {
+			return 0, nil, err
+		}
+		head = nil
+	}
 	buf := copyBuffers.Get().(*[chunkRoom + copySize + 16]byte)
 	defer copyBuffers.Put(buf)
 	for {
@@ -99,11 +107,10 @@ func WriteStream(w Conn, body exchange.Stream, chunked bool) (sent int64, readEr
 		if chunked && ended {
 			piece = append(AppendFields(append(piece, "0\r\n"...), body.Trailer()), '\r', '\n')
 		}
-		if len(piece) > 0 {
-			if _, err := w.Write(piece); err != nil {
-				return sent, nil, err
-			}
+		if _, err := w.WriteBoth(head, piece); err != nil {
+			return sent, nil, err
 		}
+		head = nil
 		if sent += int64(n); ended {
 			return sent, nil, nil
 		}

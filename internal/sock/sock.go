@@ -90,3 +90,10 @@ func (c *Conn) Abort() {
 		_ = tcp.SetLinger(0) // fails only if already closed
 	}
 }
+
+// KeepAlive has the kernel find out if the peer vanishes, for a connection that no timeout covers.
+func (c *Conn) KeepAlive() {
+	if tcp, ok := c.Conn.(*net.TCPConn); ok {
+		_ = tcp.SetKeepAliveConfig(net.KeepAliveConfig{Enable: true}) // fails only if already closed
+	}
+}

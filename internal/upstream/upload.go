@@ -55,7 +55,7 @@ func (u *upload) start(client exchange.Client) {
 
 func (u *upload) copy() {
 	defer exchange.Recover(&u.readErr)
-	_, u.readErr, u.writeErr = http1.WriteStream(u.conn.link, u.body.Stream, u.chunked())
+	_, u.readErr, u.writeErr = http1.WriteStream(u.conn.link, nil, u.body.Stream, u.chunked())
 }
 
 // answered records that the response's head has come, and whether the origin wants the rest.

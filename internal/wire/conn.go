@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"net/netip"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -26,6 +27,8 @@ type conn struct {
 	turns  int
 }
 
+var readers = sync.Pool{New: func() any { return bufio.NewReader(nil) }}
+
 func newConn(server *Server, socket *sock.Conn) *conn {
 	c := &conn{server: server, socket: socket, ip: "unix"}
 	if remote, ok := socket.RemoteAddr().(*net.TCPAddr); ok {
@@ -38,12 +41,17 @@ func newConn(server *Server, socket *sock.Conn) *conn {
 func (c *conn) serve() {
 	defer c.close()
 	defer exchange.Recover(new(error))
-	c.reader = bufio.NewReader(c.socket)
+	c.reader = readers.Get().(*bufio.Reader)
+	c.reader.Reset(c.socket)
 	c.rest(time.Now().Add(c.server.limits.Load().HeaderTimeout))
 	for serveReady := c.serveReady; c.socket.Attend(serveReady) == nil && c.turn != nil; {
 		if !c.turn.run() {
-			return
+			break
 		}
+	}
+	if c.linger == 0 { // or an upload was left unread, and might still hold the reader
+		c.reader.Reset(nil)
+		readers.Put(c.reader)
 	}
 }
 

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"context"
 	"errors"
 	"net"
 	"os"
@@ -16,7 +17,10 @@ func Listen(address config.Address) (net.Listener, error) {
 			return nil, err
 		}
 	}
-	return net.Listen(address.Network, address.Addr)
+	// Both defaults cost each new connection system calls. Those that need keep-alives ask for them.
+	settings := net.ListenConfig{KeepAlive: -1}
+	settings.SetMultipathTCP(false)
+	return settings.Listen(context.Background(), address.Network, address.Addr)
 }
 
 func isAbandoned(path string) bool {

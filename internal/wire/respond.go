@@ -91,12 +91,12 @@ func (t *turn) sendWhole(head, body []byte) error {
 }
 
 func (t *turn) sendStream(head []byte, framing http1.Framing) error {
-	if err := t.sendWhole(head, nil); err != nil {
-		return err
+	if t.resp.Header.IsEventStream() {
+		t.socket.KeepAlive()
 	}
 	stream := t.resp.Body.Stream
 	stream.Watch(t)
-	sent, readErr, writeErr := http1.WriteStream(t.socket, stream, framing.Chunked)
+	sent, readErr, writeErr := http1.WriteStream(t.socket, head, stream, framing.Chunked)
 	t.resp.Sent = sent
 	if writeErr != nil {
 		return exchange.ErrClientGone
@@ -117,6 +117,7 @@ func (t *turn) tunnel(head []byte) {
 	if t.sendWhole(head, nil) != nil {
 		return
 	}
+	t.socket.KeepAlive()
 	_ = t.socket.SetReadDeadline(time.Time{}) // a closed socket fails the copy
 	cutoff := make(chan *time.Timer)
 	go func() {

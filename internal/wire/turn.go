@@ -25,7 +25,7 @@ type turn struct {
 	last            bool // the connection ends after this turn
 }
 
-var turns = sync.Pool{New: func() any { return &turn{head: make([]byte, 0, 4<<10)} }}
+var turns = sync.Pool{New: func() any { return &turn{head: make([]byte, 0, 8<<10)} }}
 
 // run is the life of a request on the wire. It reports whether the connection goes on.
 func (t *turn) run() bool {
