@@ -62,8 +62,8 @@ func run() error {
 
 func parseFlags() (plan, error) {
 	var p plan
-	flag.DurationVar(&p.duration, "duration", 5*time.Second, "length of one measurement, in whole seconds")
-	flag.IntVar(&p.rounds, "rounds", 3, "measurements of each server in each scenario")
+	flag.DurationVar(&p.duration, "duration", time.Second, "length of one measurement, in whole seconds")
+	flag.IntVar(&p.rounds, "rounds", 15, "measurements of each server in each scenario")
 	weir := flag.String("weir", "../bin/weir", "path of the weir binary")
 	scenarioNames := flag.String("scenarios", "", "comma-separated scenarios to run (default all)")
 	serverNames := flag.String("servers", "", "comma-separated servers to measure (default all)")

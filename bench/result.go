@@ -23,8 +23,7 @@ func (r result) median() sample {
 		for i, s := range r.samples {
 			values[i] = figure(s)
 		}
-		slices.Sort(values)
-		return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
+		return median(values)
 	}
 	return sample{
 		perCPUSecond: of(func(s sample) float64 { return s.perCPUSecond }),
@@ -32,4 +31,18 @@ func (r result) median() sample {
 		p99Millis:    of(func(s sample) float64 { return s.p99Millis }),
 		memoryMiB:    of(func(s sample) float64 { return s.memoryMiB }),
 	}
+}
+
+// over is the median of the ratios of requests per CPU second, each taken within one round.
+func (r result) over(peer result) float64 {
+	ratios := make([]float64, len(r.samples))
+	for round, s := range r.samples {
+		ratios[round] = s.perCPUSecond / peer.samples[round].perCPUSecond
+	}
+	return median(ratios)
+}
+
+func median(values []float64) float64 {
+	slices.Sort(values)
+	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
 }

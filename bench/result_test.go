@@ -16,3 +16,11 @@ func TestMedianTakesTheMiddleOfEachFigure(t *testing.T) {
 		}
 	}
 }
+
+func TestRatiosAreTakenWithinARound(t *testing.T) {
+	weir := result{samples: []sample{{perCPUSecond: 20}, {perCPUSecond: 40}, {perCPUSecond: 10}}}
+	peer := result{samples: []sample{{perCPUSecond: 10}, {perCPUSecond: 20}, {perCPUSecond: 20}}}
+	if got := weir.over(peer); got != 2 {
+		t.Errorf("got %v", got)
+	}
+}

@@ -31,13 +31,24 @@ func newRig(ctx context.Context) (*rig, error) {
 
 func (r *rig) close() { r.origin.stop() }
 
-// compare lets the servers take turns, so that a slow spell of the machine falls on all of them.
+// compare lets the servers take short turns, so that a slow spell of the machine falls on all of them.
 func (r *rig) compare(ctx context.Context, sc scenario, p plan) ([]result, error) {
-	results := make([]result, len(p.servers))
+	instances, results := make([]*instance, len(p.servers)), make([]result, len(p.servers))
+	for i, s := range p.servers {
+		in, err := s.start(ctx, r.serverCore, sc, r.origin.Listen)
+		if err == nil {
+			defer in.stop()
+			err = r.warm(ctx, in)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %s: %w", sc, s, err)
+		}
+		instances[i] = in
+	}
 	for round := range p.rounds {
+		log.Printf("%s: round %d of %d", sc, round+1, p.rounds)
 		for i, s := range p.servers {
-			log.Printf("%s: %s, round %d of %d", sc, s, round+1, p.rounds)
-			got, err := r.measure(ctx, sc, s, p.duration)
+			got, err := r.measure(ctx, instances[i], p.duration)
 			if err != nil {
 				return nil, fmt.Errorf("%s: %s: %w", sc, s, err)
 			}
@@ -47,20 +58,14 @@ func (r *rig) compare(ctx context.Context, sc scenario, p plan) ([]result, error
 	return results, nil
 }
 
-// measure takes one sample from a fresh instance, so that none inherits another's memory.
-func (r *rig) measure(ctx context.Context, sc scenario, s server, d time.Duration) (sample, error) {
-	in, err := s.start(ctx, r.serverCore, sc, r.origin.Listen)
-	if err != nil {
-		return sample{}, err
-	}
-	defer in.stop()
-
+func (r *rig) warm(ctx context.Context, in *instance) error {
 	if _, err := runWrk(ctx, r.loadCore, in.site, warmUp); err != nil {
-		return sample{}, fmt.Errorf("warming up: %w", err)
+		return fmt.Errorf("warming up: %w", err)
 	}
-	if err := verifyReplies(ctx, in.site); err != nil {
-		return sample{}, err
-	}
+	return verifyReplies(ctx, in.site)
+}
+
+func (r *rig) measure(ctx context.Context, in *instance, d time.Duration) (sample, error) {
 	before, err := takeReading(ctx, in)
 	if err != nil {
 		return sample{}, err
@@ -78,7 +83,7 @@ func (r *rig) measure(ctx context.Context, sc scenario, s server, d time.Duratio
 		perSecond:    float64(load.Requests) / load.Elapsed.Seconds(),
 		p99Millis:    load.P99.Seconds() * 1000,
 		memoryMiB:    float64(after.pssKiB) / 1024,
-	}, verifyOriginTraffic(sc, load.Requests, after.served-before.served)
+	}, verifyOriginTraffic(in.scenario, load.Requests, after.served-before.served)
 }
 
 // A reading is the state of the counters on either side of a run.

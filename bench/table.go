@@ -21,7 +21,7 @@ func table(sc scenario, results []result) string {
 		m := r.median()
 		var ratio, target string
 		if weir >= 0 && i != weir {
-			times := results[weir].median().perCPUSecond / m.perCPUSecond
+			times := results[weir].over(r)
 			ratio, target = fmt.Sprintf("%.2fx", times), verdict(times, sc.targets[r.server])
 		}
 		fmt.Fprintf(&b, rowFormat, r.server, thousands(m.perCPUSecond), thousands(m.perSecond),
