@@ -28,12 +28,12 @@ type scenario struct {
 var scenarios = []scenario{
 	{
 		name: "hit", title: "1 KB from the cache", path: "/small", Cache: true, hits: true,
-		targets: map[string]float64{"nginx": 1.3, "varnish": 2, "haproxy": 1},
+		targets: map[string]float64{"nginx": 1.3, "varnish": 2, "varnish-nolog": 2, "haproxy": 1},
 		note:    "nginx keeps its cache in files on a memory file system, which its memory figure leaves out.",
 	},
 	{
 		name: "gzip", title: "14 KB from the cache, compressed", path: "/large", Cache: true, hits: true, Gzip: true,
-		targets: map[string]float64{"varnish": 2},
+		targets: map[string]float64{"varnish": 2, "varnish-nolog": 2},
 		note:    "nginx and HAProxy compress on every hit, so only Varnish compares like for like.",
 	},
 	{

@@ -20,7 +20,7 @@ const subject = "weir"
 type server struct {
 	name        string
 	program     program
-	versionFlag string // Empty for weir: its version is the working tree's.
+	versionFlag string // Empty if there is no version to report, or another server reports it.
 	config      string // A template in peers/.
 	args        func(site) []string
 	readyURL    func(site) string
@@ -62,6 +62,10 @@ func servers(weirPath string) []server {
 			config: "varnish.vcl", args: varnishArgs, readyURL: site.rootURL,
 		},
 		{
+			name: "varnish-nolog", program: debian("varnishd", "varnish"),
+			config: "varnish.vcl", args: quietVarnishArgs, readyURL: site.rootURL,
+		},
+		{
 			name: "haproxy", program: debian("haproxy", "haproxy"), versionFlag: "-v",
 			config: "haproxy.cfg", args: haproxyArgs, readyURL: site.rootURL,
 		},
@@ -80,9 +84,13 @@ func varnishArgs(s site) []string {
 		"-j", "none", "-T", "none",
 		// One pool suits one core. A pass takes two threads, and none should be made mid-run.
 		"-p", "thread_pools=1", "-p", "thread_pool_min=200",
-		// The other peers keep no access log, and the default 80 MB of log would count as memory.
-		"-p", "vsl_space=1M", "-p", "vsl_mask=-" + strings.Join(strings.Fields(varnishRequestLog), ",-"),
 	}
+}
+
+// quietVarnishArgs turns off the log that Varnish always keeps in memory, since no other server keeps one.
+func quietVarnishArgs(s site) []string {
+	mask := "-" + strings.Join(strings.Fields(varnishRequestLog), ",-")
+	return append(varnishArgs(s), "-p", "vsl_space=1M", "-p", "vsl_mask="+mask)
 }
 
 // varnishRequestLog lists the records written for each request; Varnish 7.1 cannot mask all at once.

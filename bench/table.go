@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-const rowFormat = "| %-7s | %16s | %10s | %8s | %9s | %11s | %-11s |\n"
+const rowFormat = "| %-13s | %16s | %10s | %8s | %9s | %11s | %-11s |\n"
 
 // table renders a scenario as Markdown. Ratios and targets compare requests per
 // CPU second, which still tells servers apart when wrk is the bottleneck.

@@ -69,7 +69,7 @@ func (f *fetch) collect() (*entry, error) {
 		if f.why == "" {
 			resp.Cache.Outcome = exchange.Revalidated
 		}
-		filing.finish(f.stored().body, f.stored().opaque)
+		filing.finish(f.stored().body, f.stored().opaque, filing.keep)
 		return filing.entry, nil
 	case resp.Body.Stream == nil:
 		return filing.entry, filing.fill(bytes.Clone(resp.Body.Bytes))
@@ -147,12 +147,12 @@ func (f *filing) giveUp(why reason) {
 // fill completes the entry with a body that it may keep. A body in a coding that weir can undo serves
 // every client, so the entry need not vary on Accept-Encoding.
 func (f *filing) fill(body []byte) error {
-	o, limit := &f.entry.Value, f.store.maxObject.Load()
+	o, keep, limit := &f.entry.Value, f.keep, f.store.maxObject.Load()
 	coding, known := compress.Of(o.header)
 	forms, err := compress.NewForms(coding, body, limit)
 	switch {
 	case errors.Is(err, compress.ErrTooLarge) && f.check:
-		f.keep, known = false, false // what cannot be checked is not stored
+		keep, known = false, false // what cannot be checked is not stored
 	case errors.Is(err, compress.ErrTooLarge), err != nil && coding == compress.Deflate && !f.check:
 		known = false // some origins leave out deflate's wrapper, and clients cope
 	case err != nil:
@@ -166,11 +166,11 @@ func (f *filing) fill(body []byte) error {
 	if opaque {
 		forms, _ = compress.NewForms(compress.Identity, body, limit) // which has nothing to decode
 	}
-	f.finish(forms, opaque)
+	f.finish(forms, opaque, keep)
 	return nil
 }
 
-func (f *filing) finish(body *compress.Forms, opaque bool) {
+func (f *filing) finish(body *compress.Forms, opaque, keep bool) {
 	e, o := f.entry, &f.entry.Value
 	o.body, o.opaque = body, opaque
 	o.suits, o.settings = f.compressor.Suits(o.header, int64(len(body.Plain()))), f.compressor
@@ -179,7 +179,7 @@ func (f *filing) finish(body *compress.Forms, opaque bool) {
 		o.dropVary(acceptEncoding)
 	}
 	e.Size, e.Until = o.size(), f.keepUntil(e, time.Now())
-	if f.keep {
+	if keep {
 		f.store.cache.Put(f.key, e, f.seen)
 	}
 	f.flight.Land(e, nil)

@@ -11,7 +11,8 @@ import (
 )
 
 // A fetch asks the origin on behalf of a read, and decides who may have the reply. It runs on the
-// leading read's goroutine, but sends that client only interim responses while others depend on it, so a client that is slow or leaves costs the waiters nothing.
+// leading read's goroutine, but sends that client only interim responses while others depend on it, so
+// a client that is slow or leaves costs the waiters nothing.
 type fetch struct {
 	read
 	flight *cache.Flight[object] // nil if no one may wait for it

@@ -1,0 +1,120 @@
+package httpcache
+
+import (
+	"errors"
+	"time"
+
+	"github.com/weirproxy/weir/cache"
+	"github.com/weirproxy/weir/internal/exchange"
+)
+
+// A read is one GET or HEAD on its way through the cache.
+type read struct {
+	*Stage
+	req   *exchange.Request
+	resp  *exchange.Response
+	class class
+	now   time.Time
+
+	key   string
+	entry *entry // what the key holds for this request, if anything
+
+	arrived cache.Stamp
+	retried bool // a purge has overtaken a fetch that this read waited for
+}
+
+// maxTurns bounds how often a read looks again after a fetch that was not for it. Then it goes alone.
+const maxTurns = 6
+
+// run is the life of a read.
+func (r *read) run() error {
+	r.arrived = r.store.cache.Now()
+	base := r.policy.key(r.req)
+	for turn := 1; ; turn++ {
+		r.find(base)
+		if why := r.needsWhole(); why != "" {
+			return r.passWhole(why)
+		}
+		if r.answerFromStore() {
+			return nil
+		}
+		if err := r.miss(turn >= maxTurns); !errors.Is(err, errLookAgain) {
+			return err
+		}
+		r.now = time.Now()
+	}
+}
+
+var errLookAgain = errors.New("look again")
+
+// find follows the variants of a key to this request's own.
+func (r *read) find(key string) {
+	r.resp.Cache = exchange.CacheStatus{Outcome: exchange.Pass, Forward: "uri-miss"}
+	for {
+		r.key, r.entry = key, r.store.cache.Get(key)
+		if r.entry == nil {
+			return
+		}
+		more := r.mismatch(&r.entry.Value, r.req, r.class)
+		if more == "" {
+			if r.stored() != nil && r.entry.Value.tagging != r.tagging {
+				r.retag()
+			}
+			return
+		}
+		if key = r.req.Scratch.Join(key, more); len(r.entry.Value.vary) > 0 {
+			r.resp.Cache.Forward = "vary-miss"
+		}
+	}
+}
+
+// stored returns the response that the key holds, fresh or not, or nil.
+func (r *read) stored() *object {
+	if r.entry == nil || r.entry.Value.note != "" {
+		return nil
+	}
+	return &r.entry.Value
+}
+
+// needsWhole returns why a trimmed fetch is known not to do for this request, if it is.
+func (r *read) needsWhole() reason {
+	switch {
+	case !r.trimmed || r.entry == nil:
+		return ""
+	case r.entry.Value.note.personal():
+		return r.entry.Value.note
+	case r.withholds(r.req, r.entry.Value.vary):
+		return variesOnHidden
+	}
+	return ""
+}
+
+// answerFromStore answers without waiting for the origin, if the entry allows that.
+func (r *read) answerFromStore() bool {
+	o := r.stored()
+	if o == nil {
+		return false
+	}
+	if r.now.Before(o.born) { // or a response with no lifetime would be fresh for an earlier request
+		r.now = o.born
+	}
+	left, outcome := r.staleAt(r.entry).Sub(r.now), exchange.Hit
+	if _, purged := r.entry.SoftPurged(); left <= 0 || purged {
+		if max(-left, 0) >= o.window(o.whileRevalidate, r.StaleWhileRevalidate) {
+			r.resp.Cache.Forward = "stale"
+			return false
+		}
+		r.refreshInBackground()
+		left, outcome = min(left, 0)-time.Second, exchange.Stale
+	}
+	r.resp.Cache = exchange.CacheStatus{Outcome: outcome, TTL: int64(left / time.Second)}
+	r.answer()
+	return true
+}
+
+// passWhole sends the request as the client made it, and keeps the reply out of the cache.
+func (r *read) passWhole(why reason) error {
+	r.resp.Discard()
+	r.resp.Cache = exchange.CacheStatus{Outcome: exchange.Pass, Forward: "bypass", Reason: string(why)}
+	return r.forward(r.req, r.resp)
+}
