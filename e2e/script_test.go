@@ -26,7 +26,7 @@ var commands = map[string]func(*script, []string){
 
 	"reply":   (*script).reply,   // [other] PATH [FLAG...] [FIELD...]: set what the origin answers; see parseReply
 	"release": (*script).release, // PATH: let go the requests that the oldest held reply holds
-	"fetches": (*script).fetches, // PATH N: the origin has had exactly N requests, or soon has
+	"fetches": (*script).fetches, // PATH N[+]: the origin has had exactly N requests (or more), or soon has
 	"seen":    (*script).seen,    // PATH: print the origin's last request
 
 	"get":     (*script).get,     // [xN] [METHOD] TARGET [FIELD...] [=BODY] [&]: print the responses; {i} is the client's number
@@ -133,7 +133,9 @@ func (s *script) release(args []string) { s.origin.release(args[0]) }
 
 func (s *script) fetches(args []string) {
 	var got int
-	if want := s.number(args[1]); !eventually(func() bool { got, _ = s.origin.record(args[0]); return got >= want }) || got != want {
+	count, orMore := strings.CutSuffix(args[1], "+")
+	want := s.number(count)
+	if !eventually(func() bool { got, _ = s.origin.record(args[0]); return got >= want }) || got > want && !orMore {
 		s.Fatalf("the origin had %d requests for %s", got, args[0])
 	}
 }
