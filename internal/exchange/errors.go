@@ -1,6 +1,7 @@
 package exchange
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -17,6 +18,8 @@ type Error struct {
 	Code   string // an error type of RFC 9209, used in Proxy-Status, logs and metrics
 	Detail string // shown to the client, so it names no backend
 	Cause  error  // for the log only
+	// RetryAfter is the value of that field. A 503 has one in any case.
+	RetryAfter string
 }
 
 func (e *Error) Error() string {
@@ -72,8 +75,8 @@ func (r *Response) Fail(err error) {
 	r.Header.Add("Content-Type", ProblemType)
 	r.Header.Add("Cache-Control", "no-store")
 	r.Header.Add("Proxy-Status", "weir; error="+r.Err.Code)
-	if r.Status == http.StatusServiceUnavailable {
-		r.Header.Add("Retry-After", "1")
+	if r.Status == http.StatusServiceUnavailable || r.Err.RetryAfter != "" {
+		r.Header.Add("Retry-After", cmp.Or(r.Err.RetryAfter, "1"))
 	}
 	problem := client.Error{Title: http.StatusText(r.Status), Status: r.Status, Detail: r.Err.Detail}
 	body, _ := json.Marshal(problem) // strings and numbers always encode

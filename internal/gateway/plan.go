@@ -61,7 +61,7 @@ func (g *Gateway) compile(p *plan, name string, pattern route.Pattern) *compiled
 		maxBody:  r.MaxBody,
 		cache: httpcache.NewStage(g.store, httpcache.Route{
 			Name: name, Cache: r.Cache, Params: pattern.Params,
-			Origin: origin, OriginIdentity: origin.Identity(), Compressor: p.compressor, Metrics: observer.metrics, Warn: observer.warn,
+			Origin: origin, OriginIdentity: r.Upstream + " " + origin.Identity(), Compressor: p.compressor, Metrics: observer.metrics, Warn: observer.warn,
 		}),
 	}
 }

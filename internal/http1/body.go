@@ -2,6 +2,7 @@ package http1
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"io"
 	"net/http/httputil"
@@ -41,6 +42,24 @@ func Buffered(r *bufio.Reader, framing Framing, scratch *exchange.Scratch) (exch
 	body := exchange.Whole(scratch.Copy(b))
 	_, _ = r.Discard(len(b))
 	return body, true
+}
+
+// BufferedChunks is Buffered for a chunked body without a trailer.
+func BufferedChunks(r *bufio.Reader, scratch *exchange.Scratch) (exchange.Body, bool) {
+	chunks, _ := r.Peek(r.Buffered()) // cannot fail
+	if !bytes.HasSuffix(chunks, []byte("0\r\n\r\n")) {
+		return exchange.Body{}, false
+	}
+	p := parsers.Get().(*parser)
+	defer parsers.Put(p)
+	source := p.load(scratch.Keep(append(scratch.Tail(), chunks...)))
+	body := scratch.Copy(chunks) // as room, which is more than the chunks hold
+	n, err := httputil.NewChunkedReader(source).Read(body)
+	if rest, _ := source.Peek(3); !errors.Is(err, io.EOF) || string(rest) != "\r\n" {
+		return exchange.Body{}, false
+	}
+	_, _ = r.Discard(len(chunks))
+	return exchange.Whole(body[:n]), true
 }
 
 func (b *BodyReader) Read(p []byte) (n int, err error) {

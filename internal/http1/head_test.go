@@ -84,3 +84,24 @@ func FuzzResponse(f *testing.F) {
 		}
 	})
 }
+
+func TestChunksAreTakenWholeOnlyIfTheyAre(t *testing.T) {
+	for text, want := range map[string]string{
+		"1\r\na\r\n2\r\nbc\r\n0\r\n\r\n": "abc",
+		"0\r\n\r\n":                      "",
+		"9\r\na0\r\n\r\n":                "no",
+		"4\r\na0\r\n\r\n":                "no",
+		"1\r\na\r\n0\r\nX: 0\r\n\r\n":    "no",
+		"1\r\na\r\n0\r\n\r\n0\r\n\r\n":   "no",
+	} {
+		reader, got := bufio.NewReader(strings.NewReader(text)), "no"
+		_, _ = reader.Peek(1)
+		body, ok := BufferedChunks(reader, new(exchange.Scratch))
+		if ok {
+			got = string(body.Bytes)
+		}
+		if got != want || ok != (reader.Buffered() == 0) {
+			t.Errorf("%q: got %q, leaving %d bytes", text, got, reader.Buffered())
+		}
+	}
+}

@@ -26,13 +26,14 @@ var errSlowBody = &exchange.Error{Status: 504, Code: "connection_read_timeout", 
 // A filing is an entry that lacks only its body. It borrows nothing, so it can outlive its read.
 type filing struct {
 	*Stage
-	key    string
-	entry  *entry
-	seen   *entry
-	class  class
-	flight *cache.Flight[object]
-	keep   bool
-	check  bool // against the route's valid
+	key         string
+	entry       *entry
+	seen        *entry
+	class       class
+	flight      *cache.Flight[object]
+	keep        bool
+	hasGoodCopy bool // in seen, which a body that was not seen to its end must not displace
+	check       bool // against the route's valid
 }
 
 func (f *fetch) file() *filing {
@@ -42,7 +43,7 @@ func (f *fetch) file() *filing {
 	}
 	e := &entry{Value: object{status: resp.Status, terms: f.terms, share: 1 - f.Jitter*rand.Float64()}, Began: f.began}
 	o := &e.Value
-	if o.tagging = f.tagging; !f.trimmed && o.lifetime == 0 && !resp.Header.Has("ETag") {
+	if o.edition = f.edition; !f.trimmed && o.lifetime == 0 && !resp.Header.Has("ETag") {
 		o.askedBy = f.fingerprint()
 	}
 	if resp.Reason != http.StatusText(resp.Status) {
@@ -54,7 +55,10 @@ func (f *fetch) file() *filing {
 	}
 	o.selector = strings.Clone(f.selector(f.req, o.vary))
 	e.Tags = append(f.requestTags(f.req), responseTags(o.header)...)
-	return &filing{f.Stage, strings.Clone(f.key), e, f.entry, f.class, f.flight, f.why == "", f.mustCheck()}
+	return &filing{
+		Stage: f.Stage, key: strings.Clone(f.key), entry: e, seen: f.entry, class: f.class, flight: f.flight,
+		keep: f.why == "", hasGoodCopy: f.hasGoodCopy(), check: f.mustCheck(),
+	}
 }
 
 // collect reads the reply's body into an entry.
@@ -138,7 +142,7 @@ func (f *filing) fillFrom(s *spool) (err error) {
 // giveUp lets the waiters fetch for themselves a body that will not be stored after all.
 func (f *filing) giveUp(why reason) {
 	var note *entry
-	if hasCopy := f.seen != nil && f.seen.Value.note == ""; f.keep && (why == tooLarge || why == tooSlow && !hasCopy) {
+	if f.keep && why != noRoom && !f.hasGoodCopy {
 		note = f.putNote(f.key, object{note: why, noteClass: f.class}, f.entry.Tags, f.entry.Began, f.seen)
 	}
 	f.flight.Land(note, nil)

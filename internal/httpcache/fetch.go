@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/weirproxy/weir/cache"
 	"github.com/weirproxy/weir/internal/exchange"
@@ -38,14 +39,19 @@ var (
 
 // An originFailure is a 5xx whose body may be about the client that asked. Others get only its status.
 type originFailure struct {
-	status int
-	class  class
+	status     int
+	class      class
+	retryAfter string
+}
+
+func (f *fetch) failure() originFailure {
+	return originFailure{f.resp.Status, f.class, strings.Clone(f.resp.Header.Get("Retry-After"))}
 }
 
 func (o originFailure) Error() string { return "the backend answered " + strconv.Itoa(o.status) }
 
 func (o originFailure) Unwrap() error {
-	return &exchange.Error{Status: o.status, Code: "destination_unavailable", Detail: o.Error()}
+	return &exchange.Error{Status: o.status, Code: "destination_unavailable", Detail: o.Error(), RetryAfter: o.retryAfter}
 }
 
 // run returns the entry that the reply has become, or nil if the reply is in the response, to be
@@ -130,7 +136,9 @@ func (f *fetch) decide() (*entry, error) {
 	switch {
 	case failure && f.canServeStale():
 		f.resp.Cache.Status = f.resp.Status
-		return nil, originFailure{f.resp.Status, f.class}
+		return nil, f.failure()
+	case f.why != "" && f.resp.Status < http.StatusBadRequest && !f.confirmed && !f.isPart() && f.hasGoodCopy():
+		return f.supersede()
 	case f.trimmed && f.why.personal():
 		f.land()
 		return nil, f.goWhole(f.why)
@@ -148,6 +156,27 @@ func (f *fetch) decide() (*entry, error) {
 		return f.collect()
 	}
 	return nil, f.relay()
+}
+
+func (f *fetch) hasGoodCopy() bool { return f.canServeStale() || f.inRefreshWindow() }
+
+// supersede handles a reply that cannot be stored, to a key that has a good copy. The copy gives way to
+// a note only once the reply has proved whole and valid.
+func (f *fetch) supersede() (fetched *entry, err error) {
+	f.flight.Land(nil, nil)
+	f.flight = nil
+	why := f.why
+	if f.mustCheck() || why != eventStream && why != hasTrailers {
+		if fetched, err = f.collect(); err == nil && fetched != nil {
+			f.leaveNote()
+		}
+	} else {
+		err = f.relay()
+	}
+	if err == nil && f.trimmed && why.personal() {
+		return nil, f.goWhole(why)
+	}
+	return fetched, err
 }
 
 func (f *fetch) decidePart() error {
@@ -173,7 +202,7 @@ func (f *fetch) land() {
 	status := f.resp.Status
 	switch {
 	case status >= http.StatusInternalServerError:
-		f.flight.Land(nil, originFailure{status, f.class})
+		f.flight.Land(nil, f.failure())
 	case f.why == noRoom, f.stored() != nil && status >= http.StatusBadRequest && status != http.StatusNotFound && status != http.StatusGone:
 		f.flight.Land(nil, nil)
 	default:

@@ -33,7 +33,7 @@ type object struct {
 	// askedBy is the fingerprint of the request, if the response may be that client's own and has only a
 	// date to be validated by. A date cannot tell one user's page from another's.
 	askedBy uint64
-	tagging uint64 // the policy's, when the entry got its tags
+	edition uint64 // of the policy that tagged and checked it
 
 	suits    bool // what settings said about compressing the body
 	settings *compress.Compressor
@@ -59,7 +59,7 @@ func isForWeir(f exchange.Field) bool {
 func (o *object) setHeader(header exchange.Header) {
 	kept := make(exchange.Header, 0, len(header))
 	for _, f := range header {
-		if !isForWeir(f) && !f.Is("Age") && !f.Is(exchange.RequestID) {
+		if !isForWeir(f) && !f.Is("Age") && !f.Is("Trailer") && !f.Is(exchange.RequestID) {
 			kept = append(kept, f)
 		}
 	}

@@ -23,7 +23,7 @@ type policy struct {
 
 	bypass  []template.Ref
 	tags    []template.Template
-	tagging uint64 // changes with what tags gives a request
+	edition uint64 // changes with the route's name, tags and valid
 	// What vary adds to the key. Parameters and the query are there already.
 	keyed          []template.Ref
 	keyedHeaders   []string
@@ -51,11 +51,9 @@ func newPolicy(route string, cfg config.RouteCache, params []string, upstream st
 			p.keyed = append(p.keyed, ref)
 		}
 	}
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %t %q %#v", route, upstream, p.trimmed, cfg.Vary, cfg.Ignore))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %t %q %#v", upstream, p.trimmed, cfg.Vary, cfg.Ignore))
 	p.prefix = string(sum[:12])
-	if len(p.tags) > 0 {
-		p.tagging = maphash.String(fingerprintSeed, fmt.Sprintf("%q %q", cfg.Tags, params))
-	}
+	p.edition = maphash.String(fingerprintSeed, fmt.Sprintf("%q %q %q %q", route, cfg.Tags, params, cfg.Valid))
 	return p
 }
 

@@ -2,7 +2,6 @@ package httpcache
 
 import (
 	"net/url"
-	"slices"
 	"strings"
 
 	"github.com/weirproxy/weir/cache"
@@ -109,18 +108,4 @@ func (s *Stage) invalidate(req *exchange.Request, resp *exchange.Response) {
 		}
 	}
 	s.store.Purge(Purge{URLs: changed})
-}
-
-// retag gives the read's entry the tags of a route whose settings have changed since it was stored.
-// The purges since its fetch began then apply to those too.
-func (r *read) retag() {
-	old := r.entry
-	e := &entry{Value: old.Value, Tags: slices.Concat(r.requestTags(r.req), old.Tags), Until: old.Until, Began: old.Began}
-	slices.Sort(e.Tags)
-	e.Tags, e.Value.tagging, e.Size = slices.Compact(e.Tags), r.tagging, e.Value.size()
-	key := strings.Clone(r.key)
-	if r.entry = e; !r.store.cache.Put(key, e, old) && r.store.cache.Dropped(e) {
-		r.store.cache.Remove(key, old)
-		r.entry = nil
-	}
 }

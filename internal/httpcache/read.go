@@ -2,6 +2,8 @@ package httpcache
 
 import (
 	"errors"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/weirproxy/weir/cache"
@@ -57,8 +59,8 @@ func (r *read) find(key string) {
 		}
 		more := r.mismatch(&r.entry.Value, r.req, r.class)
 		if more == "" {
-			if r.stored() != nil && r.entry.Value.tagging != r.tagging {
-				r.retag()
+			if r.stored() != nil && r.entry.Value.edition != r.edition {
+				r.adopt()
 			}
 			return
 		}
@@ -117,4 +119,23 @@ func (r *read) passWhole(why reason) error {
 	r.resp.Discard()
 	r.resp.Cache = exchange.CacheStatus{Outcome: exchange.Pass, Forward: "bypass", Reason: string(why)}
 	return r.forward(r.req, r.resp)
+}
+
+// adopt takes over an entry from before a reload, when it may have belonged to another route. It must
+// pass this route's valid, and the purges since its fetch began apply to this route's tags too.
+func (r *read) adopt() {
+	old := r.entry
+	e := &entry{Value: old.Value, Tags: slices.Concat(r.requestTags(r.req), old.Tags), Until: old.Until, Began: old.Began}
+	slices.Sort(e.Tags)
+	e.Tags, e.Value.edition, e.Size = slices.Compact(e.Tags), r.edition, e.Value.size()
+	valid, key := true, strings.Clone(r.key)
+	if o := &e.Value; r.Valid.IsSet() && o.status/100 == 2 {
+		valid, _ = r.Valid.Holds(o.status, o.header, o.body.Plain())
+	}
+	if r.entry = e; valid && !r.store.cache.Dropped(e) {
+		r.store.cache.Put(key, e, old)
+		return
+	}
+	r.store.cache.Remove(key, old)
+	r.entry = nil
 }

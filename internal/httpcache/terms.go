@@ -2,7 +2,6 @@ package httpcache
 
 import (
 	"net/http"
-	"strconv"
 	"strings"
 	"time"
 
@@ -201,8 +200,8 @@ func accelExpires(header exchange.Header, now time.Time) time.Duration {
 		return d
 	}
 	if text, ok := strings.CutPrefix(value, "@"); ok {
-		if at, err := strconv.ParseUint(text, 10, 40); err == nil {
-			return clamp(time.Unix(int64(at), 0).Sub(now))
+		if at, ok := parsePosition(text); ok {
+			return clamp(time.Unix(min(at, 1<<40), 0).Sub(now))
 		}
 	}
 	return unset

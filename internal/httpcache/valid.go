@@ -17,7 +17,6 @@ var (
 
 // mustCheck reports whether the reply has to pass the route's valid before any client gets it.
 func (f *fetch) mustCheck() bool {
-	status := f.resp.Status
-	return f.Valid.IsSet() && status/100 == 2 && status != http.StatusNoContent && !f.confirmed &&
-		f.why != eventStream && f.why != hasTrailers && wholeLength(f.resp) <= f.store.maxObject.Load()
+	return f.Valid.IsSet() && f.resp.Status/100 == 2 && !f.confirmed && f.why != eventStream &&
+		wholeLength(f.resp) <= f.store.maxObject.Load()
 }

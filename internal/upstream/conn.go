@@ -132,12 +132,12 @@ func (c *conn) receive(cfg *config.Upstream, req *exchange.Request, resp *exchan
 		reusable = false
 	}
 	c.upload.answered(reusable && resp.Status < 300)
-	if !c.upload.running() {
-		if body, ok := http1.Buffered(c.reader, framing, &resp.Scratch); ok {
-			resp.Body = exchange.Body{Bytes: body.Bytes, Length: announced}
-			c.finish(reusable, resp.Arrived)
-			return nil
+	if body, ok := c.arrivedWhole(framing, &resp.Scratch); ok {
+		if resp.Body = body; bodiless {
+			resp.Body.Length = announced
 		}
+		c.finish(reusable, resp.Arrived)
+		return nil
 	}
 	body := &download{BodyReader: http1.NewBodyReader(c.reader, framing), conn: c, reusable: reusable}
 	if resp.Header.IsEventStream() {
@@ -147,6 +147,17 @@ func (c *conn) receive(cfg *config.Upstream, req *exchange.Request, resp *exchan
 	}
 	resp.Body = exchange.Body{Stream: body, Length: announced}
 	return nil
+}
+
+// arrivedWhole returns a body that came with its head, which frees the connection at once.
+func (c *conn) arrivedWhole(framing http1.Framing, scratch *exchange.Scratch) (exchange.Body, bool) {
+	switch {
+	case c.upload.running():
+		return exchange.Body{}, false
+	case framing.Chunked:
+		return http1.BufferedChunks(c.reader, scratch)
+	}
+	return http1.Buffered(c.reader, framing, scratch)
 }
 
 // readFinalHead relays interim responses, and starts the upload when the origin is ready for it.
