@@ -143,12 +143,12 @@ func ReadResponse(r *bufio.Reader, limit int, resp *exchange.Response) (Framing,
 		return Framing{}, describe(err)
 	}
 	line, fields, _ := strings.Cut(head, "\r\n")
-	proto, _, _ := strings.Cut(line, " ")
-	resp.Status, resp.Header = p.response.StatusCode(), resp.Header[:0]
-	if resp.Status < 100 || bytes.ContainsFunc(p.response.StatusMessage(), isControl) {
+	proto, line, _ := strings.Cut(line, " ")
+	code, reason, _ := strings.Cut(strings.TrimLeft(line, " "), " ")
+	if code[0] == '0' || strings.ContainsFunc(reason, isControl) { // fasthttp lets both through
 		return Framing{}, SyntaxError("invalid status line")
 	}
-	resp.Reason = line[len(line)-len(p.response.StatusMessage()):]
+	resp.Status, resp.Reason, resp.Header = p.response.StatusCode(), reason, resp.Header[:0]
 	return cutFields(fields, proto, p.response.ContentLength(), &resp.Header)
 }
 
