@@ -42,6 +42,7 @@ type Framing struct {
 // HasHead reports whether a head can be read without waiting.
 func HasHead(r *bufio.Reader) bool {
 	buffered, _ := r.Peek(r.Buffered()) // cannot fail
+	// A request without a body ends its buffer, and then need not be searched.
 	return bytes.HasSuffix(buffered, endOfHead) || bytes.Contains(buffered, endOfHead)
 }
 

@@ -203,7 +203,7 @@ func (f *fetch) land() {
 	switch {
 	case status >= http.StatusInternalServerError:
 		f.flight.Land(nil, f.failure())
-	case f.why == noRoom, f.stored() != nil && status >= http.StatusBadRequest && status != http.StatusNotFound && status != http.StatusGone:
+	case f.stored() != nil && status >= http.StatusBadRequest && status != http.StatusNotFound && status != http.StatusGone:
 		f.flight.Land(nil, nil)
 	default:
 		f.flight.Land(f.leaveNote(), nil)

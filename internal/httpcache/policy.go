@@ -70,8 +70,7 @@ func (p *policy) keysHeader(name string) bool {
 }
 
 func (p *policy) keysCookie(name string) bool {
-	return slices.ContainsFunc(p.keyed, func(ref template.Ref) bool { return ref.NamesCookie(name) }) ||
-		p.keysHeader("Cookie") && !p.Ignore.Cookies.Match(name)
+	return slices.ContainsFunc(p.keyed, func(ref template.Ref) bool { return ref.NamesCookie(name) }) || p.keysHeader("Cookie")
 }
 
 func (p *policy) classOf(req *exchange.Request) (c class) {

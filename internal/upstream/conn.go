@@ -65,7 +65,6 @@ type conn struct {
 func (c *conn) roundTrip(cfg *config.Upstream, req *exchange.Request, resp *exchange.Response, now time.Time) error {
 	c.socket.WriteTimeout = cfg.Timeout
 	_ = c.socket.SetReadDeadline(now.Add(cfg.Timeout)) // a closed socket fails the write
-	c.upload = nil
 	if req.Body.Stream != nil {
 		c.upload = &upload{conn: c, body: req.Body, timeout: cfg.Timeout}
 	}
@@ -119,7 +118,7 @@ func (c *conn) receive(cfg *config.Upstream, req *exchange.Request, resp *exchan
 	if resp.Status == http.StatusSwitchingProtocols {
 		return c.switchProtocols(req, resp, framing)
 	}
-	if resp.Status == http.StatusRequestTimeout && !c.idleSince.IsZero() && req.IsIdempotent() && c.upload == nil {
+	if resp.Status == http.StatusRequestTimeout && !c.idleSince.IsZero() && isRepeatable(req) {
 		return readError(io.EOF, false) // how some servers announce that they close an idle connection
 	}
 

@@ -95,10 +95,13 @@ func (u *Upstream) pick(except []*server) *server {
 	return best
 }
 
+// isRepeatable reports whether a request may be sent again, and still has its body to send.
+func isRepeatable(req *exchange.Request) bool { return req.IsIdempotent() && req.Body.Stream == nil }
+
 // roundTrip uses an idle connection if there is one. If the origin turns out to have closed it, the
 // request goes again on a new one, but only when that cannot repeat an effect.
 func (u *Upstream) roundTrip(s *server, req *exchange.Request, resp *exchange.Response, now time.Time) error {
-	repeatable := req.IsIdempotent() && req.Body.Stream == nil
+	repeatable := isRepeatable(req)
 	if c := s.takeIdle(now, repeatable); c != nil {
 		err := c.roundTrip(u.config, req, resp, now)
 		if err == nil || !errors.Is(err, errNotSent) && !errors.Is(err, errUnanswered) {
