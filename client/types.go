@@ -72,18 +72,3 @@ type RouteStatus struct {
 	// Cache counts reads by outcome: hit, stale, coalesced, revalidated, miss and pass.
 	Cache map[string]uint64 `json:"cache"`
 }
-
-// UpstreamStatus describes an upstream.
-type UpstreamStatus struct {
-	Name     string         `json:"name"`
-	Requests uint64         `json:"requests"`
-	Errors   uint64         `json:"errors"` // no answer, or a 5xx status
-	Servers  []ServerStatus `json:"servers"`
-}
-
-// ServerStatus counts the connections to one server.
-type ServerStatus struct {
-	URL    string `json:"url"`
-	Active int    `json:"active"`
-	Idle   int    `json:"idle"`
-}

@@ -3,9 +3,6 @@ package config
 
 import (
 	"time"
-
-	"github.com/weirproxy/weir/internal/route"
-	"github.com/weirproxy/weir/internal/template"
 )
 
 // The defaults that the command line shares.
@@ -93,73 +90,4 @@ type Cache struct {
 	// MaxObject is the largest body that is stored.
 	MaxObject Size   `yaml:"max_object"`
 	Policy    string `yaml:"policy"`
-}
-
-// An Upstream is a set of servers that answer alike.
-type Upstream struct {
-	Servers []Server `yaml:"servers"`
-	// Host replaces the client's Host.
-	Host string `yaml:"host"`
-	// Timeout runs from the end of the request to the response's header.
-	Timeout        time.Duration `yaml:"timeout"`
-	ConnectTimeout time.Duration `yaml:"connect_timeout"`
-	// BodyTimeout is for a pause in a response's body.
-	BodyTimeout time.Duration `yaml:"body_timeout"`
-	TLS         UpstreamTLS   `yaml:"tls"`
-}
-
-func (u *Upstream) setDefaults() {
-	u.Timeout, u.ConnectTimeout, u.BodyTimeout = time.Minute, 5*time.Second, time.Minute
-}
-
-// A Server is one backend. In the file it may be its URL alone.
-type Server struct {
-	URL ServerURL `yaml:"url"`
-}
-
-// UnmarshalText reads the short form.
-func (s *Server) UnmarshalText(text []byte) error { return s.URL.UnmarshalText(text) }
-
-// A Route says how the requests that match its patterns are answered.
-type Route struct {
-	Match    []route.Pattern `yaml:"match"`
-	Upstream string          `yaml:"upstream"`
-	// MaxBody is the largest request body. Zero means any size.
-	MaxBody Size       `yaml:"max_body"`
-	Cache   RouteCache `yaml:"cache"`
-}
-
-func (r *Route) setDefaults() { r.Cache.StaleIfError = 5 * time.Minute }
-
-// RouteCache adds to what the origin's headers say about caching. In the file it may be false.
-type RouteCache struct {
-	Off bool
-	// TTL is the lifetime of a reply that states none. With it, the origin is sent only the key.
-	TTL Lifetime `yaml:"ttl"`
-	// Negative is the same for 404 and 410.
-	Negative time.Duration `yaml:"negative"`
-	// Jitter shortens each lifetime by a random share, up to this one.
-	Jitter               float64       `yaml:"jitter"`
-	StaleWhileRevalidate time.Duration `yaml:"stale_while_revalidate"`
-	StaleIfError         time.Duration `yaml:"stale_if_error"`
-	// Bypass sends a request through whole if it has a value for any of these.
-	Bypass []template.Template `yaml:"bypass"`
-	// Vary adds to the key.
-	Vary   []template.Template `yaml:"vary"`
-	Ignore Ignore              `yaml:"ignore"`
-	Tags   []template.Template `yaml:"tags"`
-	// Valid must hold of a 2xx reply, or the fetch has failed.
-	Valid template.Condition `yaml:"valid"`
-	// Warm are fetched at start and kept fresh.
-	Warm []Location `yaml:"warm"`
-}
-
-// UnmarshalText reads the short form, true or false.
-func (c *RouteCache) UnmarshalText(text []byte) error { return parseOff(string(text), &c.Off) }
-
-// Ignore names what is left out of both the key and the fetch.
-type Ignore struct {
-	Query   Globs `yaml:"query"`
-	Cookies Globs `yaml:"cookies"`
-	Host    bool  `yaml:"host"`
 }

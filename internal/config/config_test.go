@@ -123,26 +123,27 @@ func TestTheAPIIsFoundInABrokenFile(t *testing.T) {
 
 func TestTheManualsExamplesAreValidAndComplete(t *testing.T) {
 	pages, _ := filepath.Glob("../../docs/*.md")
+	var reference []byte
 	for _, page := range append(pages, "../../README.md") {
 		text, err := os.ReadFile(page)
 		if err != nil {
 			t.Fatal(err)
 		}
+		reference = append(reference, text...)
 		for _, example := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllSubmatch(text, -1) {
 			if _, err := Parse(page, example[1]); err != nil {
 				t.Error(err)
 			}
 		}
 	}
-	reference, _ := os.ReadFile("../../docs/configuration.md")
 	var requireKeys func(reflect.Type)
 	requireKeys = func(kind reflect.Type) {
 		for kind.Kind() == reflect.Pointer || kind.Kind() == reflect.Map || kind.Kind() == reflect.Slice {
 			kind = kind.Elem()
 		}
 		for key, i := range keysOf(kind) {
-			if !regexp.MustCompile("[`.]" + key + "[`.]").Match(reference) {
-				t.Errorf("docs/configuration.md does not describe %s", key)
+			if !regexp.MustCompile("(?m)^\\| [^|]*[`.]" + key + "[`.]").Match(reference) {
+				t.Errorf("no table in docs describes %s", key)
 			}
 			requireKeys(kind.Field(i).Type)
 		}

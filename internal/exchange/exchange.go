@@ -26,6 +26,21 @@ type Client interface {
 	Inform(status int, header Header)
 }
 
+// Await waits for a value on c, or its closing. It returns ErrClientGone if the client, which may be
+// nil, leaves first.
+func Await[T any](client Client, c <-chan T) (value T, err error) {
+	for tick := time.Tick(500 * time.Millisecond); ; {
+		select {
+		case value = <-c:
+			return value, nil
+		case <-tick:
+			if client != nil && client.Gone() {
+				return value, ErrClientGone
+			}
+		}
+	}
+}
+
 // An Observer is told of an exchange once its response has been sent or given up on.
 type Observer interface {
 	Observe(req *Request, resp *Response)
@@ -46,12 +61,17 @@ type Request struct {
 	Client Client     // nil for a request that weir makes itself
 	Peer   netip.Addr // the other end of the connection; zero on a Unix socket
 	IP     string     // the client's address, which is Peer unless Peer is a trusted proxy
+	Addr   netip.Addr // the same, parsed; zero if the client has none
 	// Trusted says that Peer is a trusted proxy, whose forwarding fields are still in Header.
 	Trusted bool
 	// Site is the host that the client addressed. It is Host unless a trusted proxy says otherwise.
 	Site string
 	// Shared says that others wait for the response, so it is fetched even if Client leaves.
 	Shared bool
+	// Timeout replaces the upstream's, unless it is zero.
+	Timeout time.Duration
+	// Affinity is the text by which a hashing balancer chooses the server. Empty means any server.
+	Affinity string
 
 	ID       string
 	Start    time.Time

@@ -92,16 +92,10 @@ func (r *read) await(flight *cache.Flight[object]) (*entry, error) {
 	r.metrics.Coalesced.Add(1)
 	r.metrics.Waiters.Add(1)
 	defer r.metrics.Waiters.Add(-1)
-	for tick := time.Tick(500 * time.Millisecond); ; {
-		select {
-		case <-flight.Done():
-			return flight.Result()
-		case <-tick:
-			if r.req.Client != nil && r.req.Client.Gone() {
-				return nil, exchange.ErrClientGone
-			}
-		}
+	if _, err := exchange.Await(r.req.Client, flight.Done()); err != nil {
+		return nil, err
 	}
+	return flight.Result()
 }
 
 // overtaken reports whether a purge has made a fetch useless to this read. So that a stream of purges

@@ -135,3 +135,9 @@ func (u *Upstream) Close() {
 		s.expire(0)
 	}
 }
+
+// MayResend reports whether a request that has failed here, with err or else with a 5xx, can go to
+// another server without repeating an effect.
+func MayResend(req *exchange.Request, err error) bool {
+	return isRepeatable(req) || errors.Is(err, errNotSent)
+}
