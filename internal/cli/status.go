@@ -35,13 +35,27 @@ func showStatus(s client.Status) {
 	for _, r := range s.Routes {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%d\t%s\n", r.Name, strings.Join(r.Match, ", "), r.Upstream, r.Requests, r.Errors, fromCache(r))
 	}
-	fmt.Fprintln(table, "\nUPSTREAM\tREQUESTS\tERRORS\tSERVER\tACTIVE\tIDLE")
+	fmt.Fprintln(table, "\nUPSTREAM\tREQUESTS\tERRORS\tSERVER\tACTIVE\tIDLE\tWEIGHT\tSTATE")
 	for _, u := range s.Upstreams {
 		totals := fmt.Sprintf("%s\t%d\t%d", u.Name, u.Requests, u.Errors)
 		for _, server := range u.Servers {
-			fmt.Fprintf(table, "%s\t%s\t%d\t%d\n", totals, server.URL, server.Active, server.Idle)
+			if server.Address != "" {
+				server.URL += " (" + server.Address + ")"
+			}
+			if server.Drained {
+				server.Health += ", drained"
+			}
+			fmt.Fprintf(table, "%s\t%s\t%d\t%d\t%d\t%s\n", totals, server.URL, server.Active, server.Idle, server.Weight, server.Health)
 			totals = "\t\t"
 		}
+	}
+	fmt.Fprintln(table, "\nUPSTREAM\tBREAKER\tPOOL\tQUEUE\tSHED\tRETRIES")
+	for _, u := range s.Upstreams {
+		pool := fmt.Sprintf("%d/%d", u.Pool.Active, u.Pool.Max)
+		if u.Pool.Auto {
+			pool += " (auto)"
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%d/%d\t%d\t%d\n", u.Name, u.Breaker, pool, u.Pool.Queued, u.Pool.Queue, u.Shed, u.Retries)
 	}
 }
 

@@ -1,7 +1,10 @@
 package config
 
 import (
+	"fmt"
+	"net/netip"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/weirproxy/weir/internal/route"
@@ -11,15 +14,21 @@ import (
 // An Upstream is a set of servers that answer alike.
 type Upstream struct {
 	Servers []Server `yaml:"servers"`
+	Balance Balance  `yaml:"balance"`
 	// Host replaces the client's Host.
 	Host string `yaml:"host"`
-	// Timeout runs from the end of the request to the response's header.
+	// Timeout is for a request's whole stay until the response's header, less the time that its body takes.
 	Timeout        time.Duration `yaml:"timeout"`
 	ConnectTimeout time.Duration `yaml:"connect_timeout"`
 	// BodyTimeout is for a pause in a response's body.
 	BodyTimeout time.Duration `yaml:"body_timeout"`
 	TLS         UpstreamTLS   `yaml:"tls"`
 	Forward     Forward       `yaml:"forward"`
+	DNS         DNS           `yaml:"dns"`
+	Health      Health        `yaml:"health"`
+	Pool        Pool          `yaml:"pool"`
+	Breaker     Breaker       `yaml:"breaker"`
+	Retries     Retries       `yaml:"retries"`
 }
 
 // Forward says what an upstream is sent of a client's request, beside its method and target.
@@ -29,20 +38,82 @@ type Forward struct {
 }
 
 // Affinity returns the template whose value chooses a request's server, if the balancer has one.
-func (u *Upstream) Affinity() (key template.Template, ok bool) { return key, false }
+func (u *Upstream) Affinity() (key template.Template, ok bool) {
+	return u.Balance.Hash, u.Balance.Method == Hash
+}
 
 func (u *Upstream) setDefaults() {
 	u.Timeout, u.ConnectTimeout, u.BodyTimeout = time.Minute, 5*time.Second, time.Minute
 	u.Forward = Forward{Headers: true, Body: true}
+	u.DNS.Every = 5 * time.Second
+	u.Health = Health{Every: 2 * time.Second, Timeout: 2 * time.Second, Fails: 2, Passes: 2}
+	u.Health.Passive = Breaker{Failures: 5, Rate: 0.5, Cooldown: time.Second, MaxCooldown: 10 * time.Second}
+	u.Pool = Pool{Max: 1024, Queue: 4096, Idle: 1024}
+	u.Breaker = Breaker{Failures: 5, Rate: 0.5, Cooldown: time.Second, MaxCooldown: 30 * time.Second}
+	u.Retries = Retries{Max: 2, Budget: 0.1, Statuses: []int{502, 503, 504}}
 }
 
 // A Server is one backend. In the file it may be its URL alone.
 type Server struct {
-	URL ServerURL `yaml:"url"`
+	URL    ServerURL `yaml:"url"`
+	Weight int       `yaml:"weight"`
 }
 
+func (s *Server) setDefaults() { s.Weight = 1 }
+
 // UnmarshalText reads the short form.
-func (s *Server) UnmarshalText(text []byte) error { return s.URL.UnmarshalText(text) }
+func (s *Server) UnmarshalText(text []byte) error {
+	s.setDefaults()
+	return s.URL.UnmarshalText(text)
+}
+
+// A Method is a way to choose a request's server.
+type Method uint8
+
+// The methods.
+const (
+	LeastConn Method = iota
+	RoundRobin
+	IPHash
+	Hash
+)
+
+// Balance says how a request's server is chosen. In the file it is a method's name, or a map.
+type Balance struct {
+	Method Method
+	Hash   template.Template `yaml:"hash"`
+}
+
+// UnmarshalText reads a method's name.
+func (b *Balance) UnmarshalText(text []byte) error {
+	names := []string{LeastConn: "least_conn", RoundRobin: "round_robin", IPHash: "ip_hash"}
+	i := slices.Index(names, strings.ToLower(string(text)))
+	if i < 0 {
+		return fmt.Errorf(`%q is not a balancer; write %s or {hash: "{sku}"}`, text, strings.Join(names, ", "))
+	}
+	b.Method = Method(i)
+	return nil
+}
+
+// DNS says how the names in servers' URLs are resolved.
+type DNS struct {
+	Every time.Duration `yaml:"every"`
+	// Resolver replaces the system's name servers.
+	Resolver NameServer `yaml:"resolver"`
+}
+
+// A NameServer is an IP address, with a port unless that is 53.
+type NameServer struct{ netip.AddrPort }
+
+// UnmarshalText reads a name server's address.
+func (n *NameServer) UnmarshalText(text []byte) error {
+	if addr, err := netip.ParseAddr(string(text)); err == nil {
+		n.AddrPort = netip.AddrPortFrom(addr, 53)
+	} else if n.AddrPort, err = netip.ParseAddrPort(string(text)); err != nil {
+		return fmt.Errorf("%q is not a name server's address; write one such as 10.0.0.2 or 127.0.0.1:8600", text)
+	}
+	return nil
+}
 
 func (u *Upstream) check(r *report, path string) {
 	r.require(len(u.Servers) > 0, path+".servers", "name at least one server, such as http://localhost:3000")
@@ -50,12 +121,23 @@ func (u *Upstream) check(r *report, path string) {
 	for i, server := range u.Servers {
 		at := index(path+".servers", i)
 		r.require(server.URL.Addr != "", at, "url is missing")
-		r.require(!slices.Contains(u.Servers[:i], server), at, "%s is listed twice", server.URL)
+		r.require(!slices.ContainsFunc(u.Servers[:i], func(s Server) bool { return s.URL == server.URL }), at,
+			"%s is listed twice; to send it more, give it a weight", server.URL)
+		r.require(server.Weight >= 1 && server.Weight <= 10_000, at+".weight", "must be from 1 to 10000")
 		secure = secure || server.URL.TLS
 	}
 	r.require(secure || u.TLS == UpstreamTLS{}, path+".tls", "no server's URL starts with https://")
 	r.require(u.Host == "" || route.ValidHost(u.Host), path+".host", "%q is not a host name", u.Host)
 	r.requirePositive(path, map[string]time.Duration{
-		"timeout": u.Timeout, "connect_timeout": u.ConnectTimeout, "body_timeout": u.BodyTimeout,
+		"timeout": u.Timeout, "connect_timeout": u.ConnectTimeout, "body_timeout": u.BodyTimeout, "dns.every": u.DNS.Every,
 	})
+	if key := u.Balance.Hash; r.has(path + ".balance.hash") {
+		u.Balance.Method = Hash
+		r.require(len(key.Refs()) > 0, path+".balance.hash",
+			`%q refers to nothing in the request; write one such as "{sku}" or "{cookie.session}"`, key)
+	}
+	u.Health.check(r, path+".health")
+	u.Pool.check(r, path+".pool")
+	u.Breaker.check(r, path+".breaker")
+	u.Retries.check(r, path+".retries")
 }

@@ -32,9 +32,7 @@ func (g *Gateway) Status() client.Status {
 		status.Routes = append(status.Routes, r)
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.upstreams)) {
-		u := client.UpstreamStatus{Name: name, Servers: p.upstreams[name].Servers()}
-		u.Requests, u.Errors = g.metrics.Upstream(name).Totals()
-		status.Upstreams = append(status.Upstreams, u)
+		status.Upstreams = append(status.Upstreams, p.upstreams[name].Status())
 	}
 	return status
 }

@@ -82,18 +82,3 @@ func (r *Route) Observe(resp *exchange.Response, took time.Duration) {
 
 // Outcome returns how many requests the cache answered in this way.
 func (r *Route) Outcome(o exchange.Outcome) uint64 { return r.outcomes[o].Load() }
-
-// Upstream counts the requests sent to one upstream.
-type Upstream struct {
-	traffic
-}
-
-// Observe counts a request that got a response with this status, or else failed with err.
-func (u *Upstream) Observe(status int, err error, took time.Duration) {
-	var failure *exchange.Error
-	if err != nil {
-		failure = exchange.AsError(err)
-		status = failure.Status
-	}
-	u.observe(status, failure, took)
-}

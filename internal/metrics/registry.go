@@ -44,16 +44,18 @@ func (r *Registry) Counter(name, help string, read func() float64) {
 }
 
 // Route returns the counters of the route with this name.
-func (r *Registry) Route(name string) *Route { return named(r, r.routes, name) }
+func (r *Registry) Route(name string) *Route { return named(r, r.routes, name, new(Route)) }
 
 // Upstream returns the counters of the upstream with this name.
-func (r *Registry) Upstream(name string) *Upstream { return named(r, r.upstreams, name) }
+func (r *Registry) Upstream(name string) *Upstream {
+	return named(r, r.upstreams, name, &Upstream{Name: name})
+}
 
-func named[T any](r *Registry, all map[string]*T, name string) *T {
+func named[T any](r *Registry, all map[string]*T, name string, fresh *T) *T {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if all[name] == nil {
-		all[name] = new(T)
+		all[name] = fresh
 	}
 	return all[name]
 }
@@ -67,16 +69,13 @@ func (r *Registry) Prune(routeExists, upstreamExists func(name string) bool) {
 }
 
 var (
-	requests       = describe("weir_requests_total", "Requests answered, by status.", "route", "code")
-	requestErrors  = describe("weir_errors_total", "Requests that weir refused or could not finish.", "route", "error")
-	requestTime    = describe("weir_request_duration_seconds", "Time from a request's first byte to its response's last.", "route")
-	sentBytes      = describe("weir_response_bytes_total", "Bytes of response bodies sent.", "route")
-	cacheOutcomes  = describe("weir_cache_requests_total", "Requests by what the cache did.", "route", "outcome")
-	coalesced      = describe("weir_cache_coalesced_total", "Requests that waited for another's fetch.", "route")
-	waiters        = describe("weir_cache_waiters", "Requests now waiting for another's fetch.", "route")
-	fetches        = describe("weir_upstream_requests_total", "Requests sent to an upstream, by status.", "upstream", "code")
-	fetchTime      = describe("weir_upstream_duration_seconds", "Time until an upstream's response header.", "upstream")
-	upstreamErrors = describe("weir_upstream_errors_total", "Requests that an upstream did not answer.", "upstream", "error")
+	requests      = describe("weir_requests_total", "Requests answered, by status.", "route", "code")
+	requestErrors = describe("weir_errors_total", "Requests that weir refused or could not finish.", "route", "error")
+	requestTime   = describe("weir_request_duration_seconds", "Time from a request's first byte to its response's last.", "route")
+	sentBytes     = describe("weir_response_bytes_total", "Bytes of response bodies sent.", "route")
+	cacheOutcomes = describe("weir_cache_requests_total", "Requests by what the cache did.", "route", "outcome")
+	coalesced     = describe("weir_cache_coalesced_total", "Requests that waited for another's fetch.", "route")
+	waiters       = describe("weir_cache_waiters", "Requests now waiting for another's fetch.", "route")
 )
 
 func describe(name, help string, labels ...string) *prometheus.Desc {
@@ -85,6 +84,10 @@ func describe(name, help string, labels ...string) *prometheus.Desc {
 
 func counter(desc *prometheus.Desc, n uint64, labels ...string) prometheus.Metric {
 	return prometheus.MustNewConstMetric(desc, prometheus.CounterValue, float64(n), labels...)
+}
+
+func gauge(desc *prometheus.Desc, n int, labels ...string) prometheus.Metric {
+	return prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(n), labels...)
 }
 
 // Describe sends nothing, because the set of metrics changes with each reload.
@@ -101,12 +104,12 @@ func (r *Registry) Collect(out chan<- prometheus.Metric) {
 			continue
 		}
 		out <- counter(coalesced, route.Coalesced.Load(), name)
-		out <- prometheus.MustNewConstMetric(waiters, prometheus.GaugeValue, float64(route.Waiters.Load()), name)
+		out <- gauge(waiters, int(route.Waiters.Load()), name)
 		for outcome := exchange.Hit; outcome < exchange.Outcomes; outcome++ {
 			out <- counter(cacheOutcomes, route.Outcome(outcome), name, outcome.String())
 		}
 	}
-	for name, upstream := range r.upstreams {
-		upstream.collect(out, name, fetches, upstreamErrors, fetchTime)
+	for _, upstream := range r.upstreams {
+		upstream.report(out)
 	}
 }

@@ -22,7 +22,8 @@ const (
 	maxResponseHead = 128 << 10
 	maxInterim      = 32
 	// continueWait is how long an origin has to refuse a body before the client is told to send it.
-	continueWait = 250 * time.Millisecond
+	continueWait  = 250 * time.Millisecond
+	shortBodyWait = 100 * time.Millisecond
 )
 
 // A link carries HTTP: the socket itself, or TLS over it.
@@ -62,21 +63,23 @@ type conn struct {
 
 // roundTrip sends a request and reads the response's head. Whatever the result, it sees to it that
 // the connection is closed or returned to the pool.
-func (c *conn) roundTrip(cfg *config.Upstream, req *exchange.Request, resp *exchange.Response, now time.Time) error {
-	c.socket.WriteTimeout = cfg.Timeout
-	_ = c.socket.SetReadDeadline(now.Add(cfg.Timeout)) // a closed socket fails the write
-	if req.Body.Stream != nil {
-		c.upload = &upload{conn: c, body: req.Body, timeout: cfg.Timeout}
+func (c *conn) roundTrip(call *call, now time.Time) error {
+	req, timeout := call.req, max(call.due.Sub(now), time.Millisecond)
+	call.sent, c.socket.WriteTimeout = now, timeout
+	_ = c.socket.SetReadDeadline(now.Add(timeout)) // a closed socket fails the write
+	if body := req.Body; body.Stream != nil {
+		body.Stream = &pacedBody{Stream: body.Stream, lease: call.place.leased()}
+		c.upload = &upload{conn: c, body: body, timeout: timeout}
 	}
-	if !req.Shared && req.Client != nil {
+	if call.client() != nil {
 		if c.socket.Watch(req.Client, now); c.hot {
 			c.socket.ExpectAnswer()
 		}
 	}
 
-	err := c.sendHead(cfg, req)
+	err := c.sendHead(call.config, req)
 	if err == nil {
-		err = c.receive(cfg, req, resp)
+		err = c.receive(call)
 	}
 	if err != nil {
 		c.close()
@@ -108,7 +111,8 @@ func (c *conn) sendHead(cfg *config.Upstream, req *exchange.Request) error {
 	return nil
 }
 
-func (c *conn) receive(cfg *config.Upstream, req *exchange.Request, resp *exchange.Response) error {
+func (c *conn) receive(call *call) error {
+	req, resp := call.req, call.resp
 	framing, err := c.readFinalHead(req, resp)
 	if err != nil {
 		return err
@@ -131,6 +135,11 @@ func (c *conn) receive(cfg *config.Upstream, req *exchange.Request, resp *exchan
 		reusable = false
 	}
 	c.upload.answered(reusable && resp.Status < 300)
+	if framing.Length > int64(c.reader.Buffered()) && call.canRepeat() {
+		if err := c.awaitShortBody(framing.Length, resp.Arrived); err != nil {
+			return err
+		}
+	}
 	if body, ok := c.arrivedWhole(framing, &resp.Scratch); ok {
 		if resp.Body = body; bodiless {
 			resp.Body.Length = announced
@@ -142,9 +151,22 @@ func (c *conn) receive(cfg *config.Upstream, req *exchange.Request, resp *exchan
 	if resp.Header.IsEventStream() {
 		_ = c.socket.SetReadDeadline(time.Time{}) // events may be far apart
 	} else {
-		c.socket.SetReadPause(cfg.BodyTimeout)
+		c.socket.SetReadPause(call.config.BodyTimeout)
 	}
 	resp.Body = exchange.Body{Stream: body, Length: announced}
+	return nil
+}
+
+// awaitShortBody keeps a head from the client while its body is likely to follow at once, so that another
+// server can still answer if this one dies between the two.
+func (c *conn) awaitShortBody(length int64, now time.Time) error {
+	if length > int64(c.reader.Size()) {
+		return nil
+	}
+	_ = c.socket.SetReadDeadline(now.Add(shortBodyWait)) // a closed socket fails the read
+	if _, err := c.reader.Peek(int(length)); err != nil && !isTimeout(err) {
+		return bodyError(err)
+	}
 	return nil
 }
 

@@ -13,11 +13,13 @@ type download struct {
 	http1.BodyReader
 	conn     *conn
 	reusable bool
+	pace     pace // between reads, the client is what it waits for
 }
 
 func (d *download) Read(p []byte) (int, error) {
+	d.pace.resume()
 	n, err := d.BodyReader.Read(p)
-	if err != nil && !d.Whole() {
+	if d.pace.wait(n); err != nil && !d.Whole() {
 		err = bodyError(err)
 	}
 	return n, err
@@ -31,6 +33,8 @@ func (d *download) Close() error {
 		now := clock.Now()
 		c.socket.Watch(nil, now)
 		c.finish(d.reusable && d.Whole(), now)
+		d.pace.stop()
+		d.pace.lease.end()
 	}
 	return nil
 }

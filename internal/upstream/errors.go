@@ -4,11 +4,16 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"math"
 	"net"
+	"strconv"
 	"syscall"
+	"time"
 
+	"github.com/weirproxy/weir/internal/bulkhead"
 	"github.com/weirproxy/weir/internal/exchange"
 	"github.com/weirproxy/weir/internal/http1"
+	"github.com/weirproxy/weir/internal/metrics"
 	"github.com/weirproxy/weir/internal/sock"
 )
 
@@ -20,6 +25,34 @@ var (
 
 func failure(status int, code, detail string, cause error) *exchange.Error {
 	return &exchange.Error{Status: status, Code: code, Detail: detail, Cause: cause}
+}
+
+var refusals = [...]exchange.Error{
+	metrics.PoolFull:     {Code: "connection_limit_reached", Detail: "the backend's pool and its queue are full"},
+	metrics.QueueTimeout: {Code: "connection_limit_reached", Detail: "the backend's pool stayed full for too long"},
+	metrics.Overload:     {Code: "connection_limit_reached", Detail: "the backend's pool is full, and more requests arrive than it can serve"},
+	metrics.BreakerOpen:  {Code: "destination_unavailable", Detail: "the backend is failing, so its breaker is open"},
+	metrics.NoServer:     {Code: "destination_unavailable", Detail: "all of the backend's servers are drained or down"},
+}
+
+// refuse counts a request that is not sent, and returns its answer.
+func (u *Upstream) refuse(why metrics.Refusal, wait time.Duration) error {
+	u.metrics.Refuse(why)
+	err := refusals[why].Because(errNotSent)
+	err.Status, err.RetryAfter = 503, strconv.Itoa(max(1, int(math.Ceil(wait.Seconds()))))
+	return err
+}
+
+func (u *Upstream) refuseEntry(err error) error {
+	switch {
+	case errors.Is(err, bulkhead.ErrFull):
+		return u.refuse(metrics.PoolFull, 0)
+	case errors.Is(err, bulkhead.ErrExpired):
+		return u.refuse(metrics.QueueTimeout, 0)
+	case errors.Is(err, bulkhead.ErrOverload):
+		return u.refuse(metrics.Overload, 0)
+	}
+	return err
 }
 
 func mark(err, how error) error { return fmt.Errorf("%w (%w)", err, how) }

@@ -4,59 +4,97 @@ import (
 	"bufio"
 	"context"
 	"crypto/tls"
+	"errors"
 	"net"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/weirproxy/weir/internal/breaker"
+	"github.com/weirproxy/weir/internal/clock"
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/sock"
 )
 
-const (
-	maxIdle     = 1024
-	idleTimeout = 30 * time.Second
+// unprovenTimeout is for connecting by an IP version that may lead nowhere, while the other is left to try.
+const unprovenTimeout = time.Second
 
-	// A connection idle for less than this is not worth a system call to probe, if the request can be
-	// repeated and the origin has given no cause for caution.
-	probeAfter = 5 * time.Millisecond
-	// A request that cannot be repeated is lost if it crosses the origin's closing of an idle connection.
-	// So it avoids those that have been idle for long, or for half as long as one that the origin closed
-	// lately.
-	surelyOpenFor = time.Second
-	cautionLasts  = 2 * time.Second
-)
-
-// A server is one backend and its idle connections.
+// A server is one address of a backend, with its health and its idle connections.
 type server struct {
-	url    config.ServerURL
-	name   string
-	tls    *tls.Config // nil for plain HTTP
-	active atomic.Int64
+	url     config.ServerURL
+	address config.Address // the URL's, or one that its name has resolved to
+	name    string
+	hash    uint64
+	tls     *tls.Config // nil for plain HTTP
+	active  atomic.Int64
+	credit  int // in the round robin
+
+	passive breaker.Breaker
+	verdict atomic.Int32
+	checks  checks // under the upstream's lock
+	// unproven says that its name has both IP versions, and that this address has never been reached.
+	// Often only one version works, which is no news.
+	unproven atomic.Bool
 
 	mu           sync.Mutex
 	idle         []*conn // the longest idle first
+	maxIdle      int
 	reaper       *time.Timer
 	trustedFor   time.Duration
 	cautionUntil time.Time
 }
 
-func newServer(url config.ServerURL, settings config.UpstreamTLS) *server {
-	s := &server{url: url, name: url.String()}
-	if url.TLS {
+func newServer(url config.ServerURL, address config.Address, settings config.UpstreamTLS) *server {
+	s := &server{url: url, address: address, name: url.String(), hash: xxhash.Sum64String(url.Addr + " " + address.Addr)}
+	if s.passive.Abrupt = true; url.TLS {
 		s.tls = settings.Client(url)
 	}
 	return s
 }
 
-func (s *server) dial(timeout time.Duration) (*conn, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), timeout)
-	defer cancel()
-	dialed, err := new(net.Dialer).DialContext(ctx, s.url.Network, s.url.Addr)
+func (s *server) isAt(address config.Address) bool {
+	return address == s.address || address == s.url.Address
+}
+
+// roundTrip makes one attempt, and leaves the time of its end in the call.
+func (s *server) roundTrip(c *call) error {
+	err := s.send(c)
+	if c.now = c.resp.Arrived; err != nil {
+		c.now = clock.Now()
+	}
+	return err
+}
+
+// send uses an idle connection if there is one. If the origin turns out to have closed it, the request
+// goes again on a new one, but only when that cannot repeat an effect.
+func (s *server) send(c *call) error {
+	repeatable := isRepeatable(c.req)
+	if idle := s.takeIdle(c.now, repeatable); idle != nil {
+		err := idle.roundTrip(c, c.now)
+		if err == nil || !errors.Is(err, errNotSent) && !errors.Is(err, errUnanswered) {
+			return err
+		}
+		s.noteIdleClose(c.now, c.now.Sub(idle.idleSince))
+		if !repeatable && !errors.Is(err, errNotSent) {
+			return err
+		}
+		c.resp.Discard()
+	}
+	fresh, err := s.connect(c)
+	if err != nil {
+		return err
+	}
+	return fresh.roundTrip(c, clock.Now())
+}
+
+func (s *server) dial(ctx context.Context, dns config.DNS) (*conn, error) {
+	dialed, err := (&net.Dialer{Resolver: resolverFor(dns)}).DialContext(ctx, s.address.Network, s.address.Addr)
 	if err != nil {
 		return nil, dialError(err)
 	}
+	s.unproven.Store(false)
 	socket, err := sock.New(dialed)
 	if err != nil {
 		dialed.Close()
@@ -76,102 +114,20 @@ func (s *server) dial(timeout time.Duration) (*conn, error) {
 }
 
 // connect returns a new connection. It counts as active while it is being made.
-func (s *server) connect(timeout time.Duration) (*conn, error) {
+func (s *server) connect(c *call) (*conn, error) {
+	timeout := min(c.config.ConnectTimeout, time.Until(c.due))
+	if c.spare {
+		timeout = min(timeout, time.Until(c.end)/2)
+	}
+	if c.spare && s.unproven.Load() {
+		timeout = min(timeout, unprovenTimeout)
+	}
+	ctx, cancel := context.WithTimeout(c.ctx, timeout)
+	defer cancel()
 	s.active.Add(1)
-	c, err := s.dial(timeout)
+	made, err := s.dial(ctx, c.config.DNS)
 	if err != nil {
 		s.active.Add(-1)
 	}
-	return c, err
-}
-
-// takeIdle returns the connection that was used last, or nil if none is fit for the request.
-func (s *server) takeIdle(now time.Time, repeatable bool) *conn {
-	for {
-		c, openFor := s.pop(now)
-		if c == nil {
-			return nil
-		}
-		idle := now.Sub(c.idleSince)
-		c.hot = repeatable && idle < probeAfter && openFor == surelyOpenFor && !c.mayTrail
-		if !c.hot {
-			if pending, closed := c.socket.Probe(); pending || closed {
-				s.noteIdleClose(now, idle)
-				c.socket.Close()
-				continue
-			}
-		}
-		if !repeatable && idle >= openFor {
-			c.socket.Close() // another takes its place, and an origin may serve one at a time
-			return nil
-		}
-		s.active.Add(1)
-		return c
-	}
-}
-
-// pop also returns for how long an idle connection can be trusted to stay open.
-func (s *server) pop(now time.Time) (c *conn, openFor time.Duration) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if last := len(s.idle) - 1; last >= 0 {
-		c, s.idle[last], s.idle = s.idle[last], nil, s.idle[:last]
-	}
-	return c, s.openFor(now)
-}
-
-func (s *server) openFor(now time.Time) time.Duration {
-	if now.Before(s.cautionUntil) {
-		return s.trustedFor
-	}
-	return surelyOpenFor
-}
-
-// noteIdleClose records that the origin closed a connection within this much idle time.
-func (s *server) noteIdleClose(now time.Time, idle time.Duration) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if idle/2 < surelyOpenFor {
-		s.trustedFor, s.cautionUntil = min(s.openFor(now), idle/2), now.Add(cautionLasts)
-	}
-}
-
-func (s *server) putIdle(c *conn) {
-	s.active.Add(-1)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if len(s.idle) == maxIdle {
-		s.idle[0].socket.Close()
-		s.idle = slices.Delete(s.idle, 0, 1)
-	}
-	s.idle = append(s.idle, c)
-	if s.reaper == nil {
-		s.reaper = time.AfterFunc(idleTimeout/4, func() { s.expire(idleTimeout) })
-	}
-}
-
-// expire closes the connections that have been idle for this long. The reaper stops with the last
-// of them, so a server that a reload has dropped cleans up after itself.
-func (s *server) expire(age time.Duration) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.idle = slices.DeleteFunc(s.idle, func(c *conn) bool {
-		old := time.Since(c.idleSince) >= age
-		if old {
-			c.socket.Close()
-		}
-		return old
-	})
-	if len(s.idle) > 0 {
-		s.reaper.Reset(idleTimeout / 4)
-	} else if s.reaper != nil {
-		s.reaper.Stop()
-		s.reaper = nil
-	}
-}
-
-func (s *server) idleCount() int {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return len(s.idle)
+	return made, err
 }

@@ -1,55 +1,129 @@
-// Package upstream sends requests to backends over pooled HTTP/1.1 connections.
+// Package upstream sends requests to backends over pooled HTTP/1.1 connections, and keeps from them
+// what they cannot bear.
 package upstream
 
 import (
-	"errors"
-	"math"
+	"context"
+	"log/slog"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/weirproxy/weir/client"
-	"github.com/weirproxy/weir/internal/clock"
+	"github.com/weirproxy/weir/internal/breaker"
+	"github.com/weirproxy/weir/internal/bulkhead"
 	"github.com/weirproxy/weir/internal/config"
-	"github.com/weirproxy/weir/internal/exchange"
 	"github.com/weirproxy/weir/internal/metrics"
 )
 
-// An Upstream is a named set of servers that answer alike. It is an [exchange.Handler].
+// An Upstream is a named set of servers that answer alike. It is an [exchange.Handler], and outlives reloads.
 type Upstream struct {
-	config  *config.Upstream
-	servers []*server
-	lineage string
-	metrics *metrics.Upstream
-	turn    atomic.Uint32
+	view     atomic.Pointer[view]
+	metrics  *metrics.Upstream
+	breaker  breaker.Breaker
+	bulkhead bulkhead.Bulkhead
+	budget   budget
+	turns    sync.Mutex // for the servers' credits
+
+	mu       sync.Mutex // for what follows, and for making a view
+	config   *config.Upstream
+	pool     config.Pool // as changed at run time
+	lineage  string
+	answers  map[string]answer // by name
+	drained  []config.Address
+	stopDNS  context.CancelFunc
+	stopAsks context.CancelFunc
+	workers  sync.WaitGroup
 }
 
-// New returns an upstream. It takes over the connections of previous, the same upstream before a
-// reload, which may be nil.
+// A view is what requests read of an upstream. It does not change.
+type view struct {
+	config  *config.Upstream
+	members []member
+}
+
+// A member is a server with its place in a view.
+type member struct {
+	*server
+	weight  int
+	drained bool
+}
+
+// New returns an upstream, which must be closed. If previous, the same upstream before a reload, is not
+// nil, it takes on the configuration and is itself the result.
 func New(cfg *config.Upstream, previous *Upstream, m *metrics.Upstream) *Upstream {
-	u := &Upstream{config: cfg, metrics: m}
-	for _, listed := range cfg.Servers {
-		u.lineage += listed.URL.String() + " "
+	u := previous
+	if u == nil {
+		u = &Upstream{metrics: m, config: new(config.Upstream), answers: map[string]answer{}, stopDNS: func() {}, stopAsks: func() {}}
+		u.view.Store(&view{config: u.config})
+		defer m.Watch(u.Status)
 	}
-	for _, listed := range cfg.Servers {
-		s := previous.find(listed.URL)
-		if s != nil {
-			u.lineage = previous.lineage
-		}
-		if s == nil || !previous.config.TLS.Equal(cfg.TLS) {
-			s = newServer(listed.URL, cfg.TLS)
-		}
-		u.servers = append(u.servers, s)
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	old := u.config
+	if u.config = cfg; cfg.Pool != old.Pool {
+		u.pool = cfg.Pool
 	}
+	if !slices.ContainsFunc(old.Servers, func(s config.Server) bool { return u.lists(s.URL) }) {
+		u.lineage = ""
+		for _, listed := range cfg.Servers {
+			u.lineage += listed.URL.String() + " "
+		}
+	}
+	u.breaker.Configure(cfg.Breaker, time.Now())
+	u.watchNames()
+	u.arrange()
+	u.drained = slices.DeleteFunc(u.drained, func(a config.Address) bool { return !u.has(a) })
 	return u
 }
 
-func (u *Upstream) find(url config.ServerURL) *server {
-	if u != nil {
-		for _, s := range u.servers {
-			if s.url == url {
-				return s
+func (u *Upstream) lists(url config.ServerURL) bool {
+	return slices.ContainsFunc(u.config.Servers, func(s config.Server) bool { return s.URL == url })
+}
+
+// arrange makes the view for the configuration, the DNS answers and the changes made at run time.
+func (u *Upstream) arrange() {
+	old, v := u.view.Load(), &view{config: u.config}
+	reusable, grown := old.config.TLS.Equal(u.config.TLS), false
+	for _, listed := range u.config.Servers {
+		addresses, dual := u.addressesOf(listed.URL)
+		for _, address := range addresses {
+			s := old.find(listed.URL, address)
+			if s == nil || !reusable {
+				s, grown = newServer(listed.URL, address, u.config.TLS), true
+				s.unproven.Store(dual)
 			}
+			m := member{s, listed.Weight, slices.ContainsFunc(u.drained, s.isAt)}
+			s.passive.Configure(u.config.Health.Passive, time.Now())
+			v.members = append(v.members, m)
+		}
+	}
+	for _, m := range v.members {
+		if m.drained {
+			m.keepIdle(0)
+		} else {
+			m.keepIdle(u.pool.Idle)
+		}
+	}
+	u.view.Store(v)
+	u.bulkhead.Resize(u.pool)
+	for _, m := range old.members {
+		if v.find(m.url, m.address) != m.server {
+			m.keepIdle(0)
+		}
+	}
+	if grown {
+		u.breaker.Hurry()
+	}
+	if grown || len(v.members) != len(old.members) || v.config != old.config {
+		u.watchHealth(v)
+	}
+}
+
+func (v *view) find(url config.ServerURL, address config.Address) *server {
+	for _, m := range v.members {
+		if m.url == url && m.address == address {
+			return m.server
 		}
 	}
 	return nil
@@ -57,87 +131,33 @@ func (u *Upstream) find(url config.ServerURL) *server {
 
 // Identity names the content behind the upstream. A reload keeps it while the host and any one
 // server stay, so that resizing a pool does not empty the cache.
-func (u *Upstream) Identity() string { return u.lineage + u.config.Host }
-
-// Serve sends the request to the least busy server, or to the next if that cannot be reached.
-func (u *Upstream) Serve(req *exchange.Request, resp *exchange.Response) error {
-	start := clock.Now()
-	var unreachable []*server
-	for now := start; ; now = clock.Now() {
-		s := u.pick(unreachable)
-		resp.Upstream = s.name
-		err := u.roundTrip(s, req, resp, now)
-		if err != nil && errors.Is(err, errNotSent) && len(unreachable)+1 < len(u.servers) {
-			unreachable = append(unreachable, s)
-			continue
-		}
-		if err != nil {
-			resp.Arrived = clock.Now()
-		}
-		u.metrics.Observe(resp.Status, err, resp.Arrived.Sub(start))
-		return err
-	}
+func (u *Upstream) Identity() string {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return u.lineage + u.config.Host
 }
 
-// pick returns the server with the fewest requests under way. Ties take turns.
-func (u *Upstream) pick(except []*server) *server {
-	if len(u.servers) == 1 {
-		return u.servers[0]
-	}
-	var best *server
-	first, least := int(u.turn.Add(1)%uint32(len(u.servers))), int64(math.MaxInt64)
-	for i := range u.servers {
-		s := u.servers[(first+i)%len(u.servers)]
-		if load := s.active.Load(); load < least && !slices.Contains(except, s) {
-			best, least = s, load
-		}
-	}
-	return best
-}
-
-// isRepeatable reports whether a request may be sent again, and still has its body to send.
-func isRepeatable(req *exchange.Request) bool { return req.IsIdempotent() && req.Body.Stream == nil }
-
-// roundTrip uses an idle connection if there is one. If the origin turns out to have closed it, the
-// request goes again on a new one, but only when that cannot repeat an effect.
-func (u *Upstream) roundTrip(s *server, req *exchange.Request, resp *exchange.Response, now time.Time) error {
-	repeatable := isRepeatable(req)
-	if c := s.takeIdle(now, repeatable); c != nil {
-		err := c.roundTrip(u.config, req, resp, now)
-		if err == nil || !errors.Is(err, errNotSent) && !errors.Is(err, errUnanswered) {
-			return err
-		}
-		s.noteIdleClose(now, now.Sub(c.idleSince))
-		if !repeatable && !errors.Is(err, errNotSent) {
-			return err
-		}
-		resp.Discard()
-	}
-	c, err := s.connect(min(u.config.ConnectTimeout, u.config.Timeout))
-	if err != nil {
-		return err
-	}
-	return c.roundTrip(u.config, req, resp, clock.Now())
-}
-
-// Servers returns a snapshot of each server.
-func (u *Upstream) Servers() []client.ServerStatus {
-	var all []client.ServerStatus
-	for _, s := range u.servers {
-		all = append(all, client.ServerStatus{URL: s.name, Active: int(s.active.Load()), Idle: s.idleCount()})
-	}
-	return all
-}
-
-// Close closes the idle connections.
+// Close stops the health checks and look-ups, and closes connections as they become idle. Requests are
+// still served.
 func (u *Upstream) Close() {
-	for _, s := range u.servers {
-		s.expire(0)
+	defer u.workers.Wait()
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.stopDNS()
+	u.stopAsks()
+	for _, m := range u.view.Load().members {
+		m.keepIdle(0)
 	}
 }
 
-// MayResend reports whether a request that has failed here, with err or else with a 5xx, can go to
-// another server without repeating an effect.
-func MayResend(req *exchange.Request, err error) bool {
-	return isRepeatable(req) || errors.Is(err, errNotSent)
+func (u *Upstream) log() *slog.Logger { return slog.With("upstream", u.metrics.Name) }
+
+// pause waits, and reports whether there is still reason to go on.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
 }

@@ -1,0 +1,157 @@
+package bulkhead
+
+import (
+	"math"
+	"time"
+)
+
+const (
+	fewestSlots = 2
+	mostSlots   = 1024
+	// modestBurst is how many requests the pool and the queue hold together, while nothing says that
+	// this is too many.
+	modestBurst = 128
+
+	// The limit aims at a latency of headroom times the base, which keeps the backend busy.
+	headroom = 1.5
+	// haste takes its place while round after round shows no strain.
+	haste = 1.8
+	// From strained times the base, requests may be queueing at the backend. From surprising times,
+	// something has changed.
+	strained   = 1.2
+	surprising = 2.2
+	// A saturated backend is tested again after this long, and 50 latencies.
+	retestAfter = 5 * time.Second
+)
+
+// auto learns how many requests a backend can serve at once.
+//
+// Up to that number its latency is the base, and beyond it latency grows with the load, so one round of
+// samples says where the limit belongs. But latency also grows for reasons that a limit cannot cure. So
+// before the backend counts as saturated it is tested: the limit is halved for a round. If latency does
+// not fall, it is the new base.
+type auto struct {
+	surge
+	limit   int
+	round   *round
+	base    time.Duration // zero until the first answer
+	latency time.Duration // in the last round
+
+	suspected, halved reading // in a test, the round that prompted it and the round before this one
+	untested          int     // and the limit before it
+	testedAt          time.Time
+	strainedAt        time.Time // when a backend that a test found saturated last showed it
+	easyRounds        int
+
+	quietSince time.Time
+	quietLimit int // the limit at that time
+}
+
+func newAuto(active int, now time.Time) *auto {
+	a := &auto{quietSince: now}
+	a.set(max(active, fewestSlots))
+	return a
+}
+
+// set starts a round with a new limit.
+func (a *auto) set(limit int) {
+	a.limit = min(max(limit, 1), mostSlots)
+	a.round, a.quietLimit = newRound(a.limit), a.limit
+}
+
+func (a *auto) testing() bool { return a.suspected != reading{} }
+
+func (a *auto) isSaturated(now time.Time) bool {
+	return now.Sub(a.strainedAt) < max(time.Second, 8*a.latency)
+}
+
+// admit returns the round that a request is a sample of, or nil.
+func (a *auto) admit(active int) *round {
+	if a.served++; active == 1 {
+		a.quietSince, a.quietLimit = time.Now(), a.limit
+	}
+	return a.round.join()
+}
+
+func (a *auto) observe(slot Slot, latency time.Duration, now time.Time) {
+	a.quietSince, a.quietLimit = now, a.limit
+	if a.base == 0 && latency > 0 {
+		a.base = max(latency, instant) // the first answer met the least load
+	}
+	if slot.round != a.round || !a.round.add(slot.active, latency) {
+		return
+	}
+	r := a.round.read()
+	if a.latency = r.latency; a.testing() {
+		a.conclude(r, now)
+	} else {
+		a.steer(r, now)
+	}
+}
+
+func (a *auto) steer(r reading, now time.Time) {
+	// No queue of these requests alone could make them more than active times slower.
+	if r.atMost < a.base || ratio(r.atLeast, a.base) > headroom*r.active && !a.isSaturated(now) {
+		a.base = r.atMost
+	}
+	strain := ratio(r.atLeast, a.base)
+	switch {
+	case !a.round.pressed:
+		a.set(a.limit)
+	case strain < strained:
+		gain := headroom
+		if a.easyRounds++; a.easyRounds > 1 {
+			gain, a.strainedAt = haste, time.Time{}
+		}
+		a.set(max(a.limit+1, a.aim(r, gain)))
+	case !a.isSaturated(now), strain > surprising, now.Sub(a.testedAt) > max(retestAfter, 50*a.latency):
+		a.suspected, a.halved, a.untested = r, r, a.limit
+		a.set(int(r.active / 2))
+	default:
+		a.strainedAt, a.easyRounds = now, 0
+		a.set(a.aim(r, headroom))
+	}
+}
+
+// conclude judges a round in which the limit was halved.
+func (a *auto) conclude(r reading, now time.Time) {
+	const halves, falls = 0.62, 0.87
+	known := math.Abs(math.Log(ratio(r.latency, a.base))) < math.Log(strained)
+	if a.limit > 1 && !known && ratio(r.latency, a.halved.latency) < halves { // it may be saturated still
+		a.halved = r
+		a.set(a.limit / 2)
+		return
+	}
+	a.base, a.testedAt, a.strainedAt, a.easyRounds = r.atMost, now, time.Time{}, 0
+	if limit := a.aim(a.suspected, headroom); ratio(r.atMost, a.suspected.atLeast) < falls {
+		a.strainedAt = now
+		a.set(limit)
+	} else {
+		a.set(max(limit, a.untested))
+	}
+	a.suspected = reading{}
+}
+
+// aim returns the limit at which a backend that gave this reading would take gain times the base.
+func (a *auto) aim(r reading, gain float64) int {
+	return max(fewestSlots, int(math.Round(r.active*gain/max(ratio(r.atLeast, a.base), 1))))
+}
+
+// endure raises the limit while requests wait and none ends, since then there is nothing to learn
+// from: the backend is new, or slow requests hold every slot. The rise slows down, in case it hangs.
+func (a *auto) endure(now time.Time) {
+	if quiet := now.Sub(a.quietSince) - 2*max(a.latency, instant); quiet > 0 && !a.isSaturated(now) {
+		a.limit = max(a.limit, min(a.quietLimit+int(2*math.Sqrt(float64(quiet/time.Millisecond))), mostSlots))
+	}
+}
+
+// stretch adds a slot for a request that finds a short queue full, and reports whether it has.
+func (a *auto) stretch(queue int) bool {
+	if a.limit+queue >= modestBurst || a.testing() || a.isSaturated(time.Now()) {
+		return false
+	}
+	a.limit++
+	return true
+}
+
+func ratio(a, b time.Duration) float64 { return float64(a) / float64(b) }
