@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
+	"crypto/tls"
 	"fmt"
 	"io"
 	"net"
@@ -15,21 +16,36 @@ import (
 	"github.com/klauspost/compress/zstd"
 )
 
-func dial(addr string) (net.Conn, error) {
+// dial connects to an address as weir prints it. Over TLS it offers these protocols.
+func dial(addr string, protocols ...string) (net.Conn, error) {
 	network := "tcp"
+	addr, secure := strings.CutPrefix(addr, "https://")
 	if path, ok := strings.CutPrefix(addr, "unix:"); ok {
 		network, addr = "unix", path
 	}
 	conn, err := net.Dial(network, addr)
-	if err == nil {
-		err = conn.SetDeadline(deadline())
+	if err != nil {
+		return nil, err
 	}
-	return conn, err
+	if secure {
+		conn = tls.Client(conn, anyCertificate(protocols...))
+	}
+	return conn, conn.SetDeadline(deadline())
 }
 
+func anyCertificate(protocols ...string) *tls.Config {
+	return &tls.Config{InsecureSkipVerify: true, NextProtos: protocols}
+}
+
+// webClient speaks HTTP/2 over TLS.
+var webClient = &http.Client{Transport: &http.Transport{TLSClientConfig: anyCertificate(), ForceAttemptHTTP2: true}}
+
 // exchange sends one request with exactly these fields, and returns the response as text: its status,
-// its fields, an empty line, its body decoded, and "[cut]" if that was not whole.
+// its fields, an empty line, its body decoded, and "[cut]" if that was not whole. Over TLS it speaks HTTP/2.
 func exchange(addr, method, target, body string, fields []string) (string, error) {
+	if strings.HasPrefix(addr, "https://") {
+		return exchangeHTTP2(addr, method, target, body, fields)
+	}
 	conn, err := dial(addr)
 	if err != nil {
 		return "", err
@@ -49,11 +65,15 @@ func exchange(addr, method, target, body string, fields []string) (string, error
 		return "", err
 	}
 	defer resp.Body.Close()
-	var text bytes.Buffer
-	fmt.Fprintln(&text, resp.Status)
-	_ = resp.Header.Write(&text)
 	content, readErr := io.ReadAll(resp.Body)
-	content, err = decode(resp.Header.Get("Content-Encoding"), content)
+	return describe(resp.Status, resp.Header, content, readErr)
+}
+
+func describe(status string, header http.Header, content []byte, readErr error) (string, error) {
+	var text bytes.Buffer
+	fmt.Fprintln(&text, status)
+	_ = header.Write(&text)
+	content, err := decode(header.Get("Content-Encoding"), content)
 	fmt.Fprintf(&text, "\n%s\n", content)
 	if readErr != nil {
 		fmt.Fprintln(&text, "[cut]")

@@ -1,11 +1,13 @@
 package e2e
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -19,10 +21,14 @@ import (
 
 // commands are what scripts can use beside testscript's own. $ORIGIN and $OTHER are two origins' URLs,
 // and $DEAD is one that refuses connections. What a command prints is checked with stdout or want.
+//
+// Each script runs twice: in plain HTTP/1.1, and with the condition [h2] over TLS, where get speaks HTTP/2
+// and raw HTTP/1.1. $SCHEME is http or https. Over HTTP/2 the origin sees fields sorted and capitalised.
 var commands = map[string]func(*script, []string){
 	"start":  (*script).start,  // [ARG...]: run weir with weir.yaml, or in front of $ORIGIN if there is none
 	"signal": (*script).signal, // HUP|TERM
 	"halt":   (*script).halt,   // drain weir and print its log
+	"kill":   (*script).kill,   // end weir with SIGKILL
 
 	"reply":   (*script).reply,   // [other] PATH [FLAG...] [FIELD...]: set what the origin answers; see parseReply
 	"release": (*script).release, // PATH: let go the requests that the oldest held reply holds
@@ -33,7 +39,7 @@ var commands = map[string]func(*script, []string){
 	"collect": (*script).collect, // print the responses to the gets that ended in &
 	"until":   (*script).until,   // REGEXP, then the arguments of get: repeat it until the response matches
 	"raw":     (*script).raw,     // BYTES...: send them, with Go's escapes, and print all that comes back
-	"api":     (*script).api,     // the arguments of get, sent to the API
+	"api":     (*script).api,     // the arguments of get, sent to the API; with the token, unless they name Authorization
 	"metric":  (*script).metric,  // PREFIX N: these series sum to N, or soon do
 	"logged":  (*script).logged,  // FILE REGEXP: the file matches, or soon does
 	"want":    (*script).want,    // [!]REGEXP...: stdout matches each, or with ! does not
@@ -58,7 +64,24 @@ func TestScripts(t *testing.T) {
 			command(s, args)
 		}
 	}
-	testscript.Run(t, testscript.Params{Dir: "testdata", Cmds: cmds, Setup: setUp, RequireExplicitExec: true})
+	for protocol, scheme := range map[string]string{"h1": "http", "h2": "https"} {
+		t.Run(protocol, func(t *testing.T) {
+			t.Parallel()
+			testscript.Run(t, testscript.Params{
+				Dir: "testdata", Cmds: cmds, RequireExplicitExec: true,
+				Setup: func(env *testscript.Env) error {
+					env.Setenv("SCHEME", scheme)
+					return errors.Join(shopPair.save(filepath.Join(env.WorkDir, "shop")), setUp(env))
+				},
+				Condition: func(name string) (bool, error) {
+					if name != "h2" {
+						return false, errors.New("unknown condition")
+					}
+					return protocol == name, nil
+				},
+			})
+		})
+	}
 }
 
 func setUp(env *testscript.Env) error {
@@ -92,7 +115,7 @@ func setUp(env *testscript.Env) error {
 
 func (s *script) start(args []string) {
 	if len(args) == 0 {
-		args = anyPorts
+		args = map[string][]string{"http": anyPorts, "https": anyTLSPorts}[s.Getenv("SCHEME")]
 		if _, err := os.Stat(s.MkAbs("weir.yaml")); err != nil {
 			args = append(slices.Clone(args), "--upstream", s.Getenv("ORIGIN"))
 		}
@@ -104,7 +127,7 @@ func (s *script) start(args []string) {
 	w, err := launch(s.MkAbs("."), env, args...)
 	s.Check(err)
 	s.weir = w
-	s.Setenv("WEIR", w.addr)
+	s.Setenv("WEIR", strings.TrimPrefix(w.addr, "https://"))
 	s.Setenv("WEIR_API", w.api)
 	s.Setenv("TOKEN", w.token)
 	s.Defer(func() { s.Check(w.stop()) })
@@ -118,6 +141,8 @@ func (s *script) halt([]string) {
 	s.Check(s.weir.stop())
 	fmt.Fprint(s.Stdout(), s.weir.stderr())
 }
+
+func (s *script) kill([]string) { s.Check(s.weir.kill()) }
 
 func (s *script) reply(args []string) {
 	o := s.origin
@@ -159,7 +184,13 @@ func (s *script) get(args []string) {
 	fmt.Fprint(s.Stdout(), s.send(s.weir.addr, args)())
 }
 
-func (s *script) api(args []string) { fmt.Fprint(s.Stdout(), s.send(s.weir.api, args)()) }
+func (s *script) api(args []string) {
+	if !slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "Authorization:") }) {
+		target := slices.IndexFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "/") })
+		args = slices.Insert(args, target+1, "Authorization: Bearer "+cmp.Or(s.Getenv("WEIR_TOKEN"), s.weir.token))
+	}
+	fmt.Fprint(s.Stdout(), s.send(s.weir.api, args)())
+}
 
 // send starts the clients, and returns a function that waits for their responses.
 func (s *script) send(addr string, args []string) func() string {

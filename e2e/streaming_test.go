@@ -79,7 +79,7 @@ func TestEachPieceOfAStreamArrivesAtOnce(t *testing.T) {
 					flush(w, fmt.Sprintf("data: %d\n\n", i))
 				}
 			})
-			resp, err := http.Get(w.url("/")) // which accepts gzip
+			resp, err := webClient.Get(w.url("/")) // which accepts gzip
 			must(t, err)
 			defer resp.Body.Close()
 			for i := range 3 {
@@ -107,7 +107,7 @@ func TestWebSocketsPassBothWays(t *testing.T) {
 	c := connect(t, inFrontOf(t, echoTunnel).addr)
 	c.send(upgrade + "early\n").expect("101").expect("Upgrade: websocket").expect("welcome").expect("early")
 	c.send("ping\n").expect("ping")
-	must(t, c.Conn.(*net.TCPConn).CloseWrite())
+	must(t, c.Conn.(interface{ CloseWrite() error }).CloseWrite())
 	c.expect("goodbye")
 }
 
@@ -226,7 +226,7 @@ func TestLargeBodiesStreamInBoundedMemory(t *testing.T) {
 	for _, method := range []string{http.MethodPut, http.MethodGet} {
 		req, err := http.NewRequest(method, w.url("/"), map[string]io.Reader{http.MethodPut: noise(size)}[method])
 		must(t, err)
-		resp, err := http.DefaultClient.Do(req)
+		resp, err := webClient.Do(req)
 		must(t, err)
 		defer resp.Body.Close()
 		expected := want

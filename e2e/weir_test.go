@@ -35,6 +35,7 @@ type weir struct {
 	addr, api string
 	token     string
 	exited    chan struct{}
+	killed    bool
 
 	mu  sync.Mutex
 	log strings.Builder
@@ -78,12 +79,26 @@ func launch(dir string, env []string, args ...string) (*weir, error) {
 
 var anyPorts = []string{"--listen", "127.0.0.1:0", "--api", "127.0.0.1:0"}
 
-// startWeir runs weir with a configuration until the test ends.
+// anyTLSPorts needs shopPair saved as "shop".
+var anyTLSPorts = []string{"--listen", "https://127.0.0.1:0", "--api", "127.0.0.1:0", "--tls-cert", "shop.pem", "--tls-key", "shop.key"}
+
+// startWeir runs weir with a configuration until the test ends. It speaks TLS in tests whose names
+// begin with TLS or HTTP2.
 func startWeir(t *testing.T, config string, args ...any) *weir {
 	t.Helper()
-	dir := t.TempDir()
+	dir, ports := t.TempDir(), anyPorts
+	if matches(`^Test(TLS|HTTP2)`, t.Name()) {
+		must(t, shopPair.save(filepath.Join(dir, "shop")))
+		ports = anyTLSPorts
+	}
 	must(t, os.WriteFile(filepath.Join(dir, "weir.yaml"), fmt.Appendf(nil, config, args...), 0o600))
-	w, err := launch(dir, nil, anyPorts...)
+	return startIn(t, dir, ports...)
+}
+
+// startIn runs weir in a folder until the test ends.
+func startIn(t *testing.T, dir string, args ...string) *weir {
+	t.Helper()
+	w, err := launch(dir, nil, args...)
 	must(t, err)
 	t.Cleanup(func() {
 		if err := w.stop(); err != nil {
@@ -110,13 +125,26 @@ func (w *weir) stop() error {
 		_ = w.cmd.Process.Signal(syscall.SIGQUIT)
 		<-w.exited
 	}
-	if log := w.stderr(); !w.cmd.ProcessState.Success() || strings.Contains(log, "msg=panic") {
+	if log := w.stderr(); !w.cmd.ProcessState.Success() && !w.killed || strings.Contains(log, "DATA RACE") || strings.Contains(log, "msg=panic") {
 		return fmt.Errorf("weir ended badly (%v):\n%s", w.cmd.ProcessState, log)
 	}
 	return nil
 }
 
-func (w *weir) url(path string) string { return "http://" + w.addr + path }
+// kill ends the process as a crash would.
+func (w *weir) kill() error {
+	err := w.cmd.Process.Kill()
+	<-w.exited
+	w.killed = true
+	return err
+}
+
+func (w *weir) url(path string) string {
+	if strings.HasPrefix(w.addr, "https://") {
+		return w.addr + path
+	}
+	return "http://" + w.addr + path
+}
 
 // call makes an API call and returns the reply's body.
 func (w *weir) call(method, path, body string) (string, error) {

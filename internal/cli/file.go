@@ -9,8 +9,6 @@ import (
 	"os"
 
 	"github.com/urfave/cli/v3"
-
-	"github.com/weirproxy/weir/internal/config"
 )
 
 //go:embed starter.yaml
@@ -43,10 +41,10 @@ func checkCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "check",
 		Usage: "check a configuration file without running it",
-		Flags: []cli.Flag{configFlag()},
+		Flags: sourceFlags(),
 		Action: func(_ context.Context, cmd *cli.Command) error {
 			name := cmd.String("config")
-			cfg, err := config.Source{File: name}.Load()
+			cfg, err := sourceOf(cmd).Load()
 			if err == nil {
 				fmt.Printf("%s is valid: %s, %s\n", name, count(len(cfg.Routes), "route"), count(len(cfg.Upstreams), "upstream"))
 			}

@@ -21,14 +21,28 @@ func runCommand() *cli.Command {
 		Usage: "serve traffic; SIGHUP reloads, SIGTERM drains",
 		UsageText: "weir run --upstream http://localhost:3000\n" +
 			"weir run [-c weir.yaml]",
-		Flags: []cli.Flag{
-			configFlag(),
-			&cli.StringFlag{Name: "upstream", Usage: "cache the backend at this `URL`, with no file"},
-			&cli.StringSliceFlag{Name: "listen", Usage: "the `ADDRESS` for clients", DefaultText: config.DefaultListen},
-			&cli.StringFlag{Name: "api", Usage: "the API's `ADDRESS`", DefaultText: config.DefaultAPI},
-			&cli.StringFlag{Name: "data", Usage: "the data `FOLDER`", DefaultText: config.DefaultData},
-		},
+		Flags: append(sourceFlags(),
+			&cli.StringFlag{Name: "upstream", Usage: "cache the backend at this `URL`, with no file"}),
 		Action: run,
+	}
+}
+
+// sourceFlags name the file, and what the command line puts in place of its keys.
+func sourceFlags() []cli.Flag {
+	return []cli.Flag{
+		configFlag(),
+		&cli.StringSliceFlag{Name: "listen", Usage: "the `ADDRESS` for clients; https://host:port for TLS", DefaultText: config.DefaultListen},
+		&cli.StringFlag{Name: "tls-cert", Usage: "the PEM `FILE` with the certificate for an https address"},
+		&cli.StringFlag{Name: "tls-key", Usage: "the PEM `FILE` with its private key"},
+		&cli.StringFlag{Name: "api", Usage: "the API's `ADDRESS`", DefaultText: config.DefaultAPI},
+		&cli.StringFlag{Name: "data", Usage: "the data `FOLDER`", DefaultText: config.DefaultData},
+	}
+}
+
+func sourceOf(cmd *cli.Command) config.Source {
+	return config.Source{
+		File: cmd.String("config"), Listen: cmd.StringSlice("listen"), API: cmd.String("api"), Data: cmd.String("data"),
+		Cert: cmd.String("tls-cert"), Key: cmd.String("tls-key"),
 	}
 }
 
@@ -36,10 +50,8 @@ func run(ctx context.Context, cmd *cli.Command) error {
 	if cmd.IsSet("upstream") && cmd.IsSet("config") {
 		return errors.New("--upstream runs without a file; give either it or --config")
 	}
-	source := config.Source{
-		File: cmd.String("config"), Upstream: cmd.String("upstream"),
-		Listen: cmd.StringSlice("listen"), API: cmd.String("api"), Data: cmd.String("data"),
-	}
+	source := sourceOf(cmd)
+	source.Upstream = cmd.String("upstream")
 	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, nil)))
 	reload, stop := make(chan os.Signal, 1), make(chan os.Signal, 2)
 	signal.Notify(reload, syscall.SIGHUP)

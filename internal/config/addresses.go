@@ -25,7 +25,7 @@ func (a *Address) UnmarshalText(text []byte) error {
 		return nil
 	}
 	if strings.HasPrefix(string(text), "https://") {
-		return errors.New("weir does not serve TLS yet; listen on host:port behind a proxy that does")
+		return errors.New("only clients are served over TLS; write host:port")
 	}
 	addr := strings.TrimSuffix(strings.TrimPrefix(string(text), "http://"), "/")
 	host, port, err := net.SplitHostPort(addr)
@@ -43,12 +43,39 @@ func (a Address) String() string {
 	return a.Addr
 }
 
+// A Listener is an address for clients. With https:// in front, it speaks TLS.
+type Listener struct {
+	Address
+	TLS bool
+}
+
+// UnmarshalText reads a listener.
+func (l *Listener) UnmarshalText(text []byte) error {
+	rest, secure := strings.CutPrefix(string(text), "https://")
+	l.TLS = secure
+	err := l.Address.UnmarshalText([]byte(rest))
+	if err != nil && secure {
+		return fmt.Errorf("%q is not an address; write one with a port, such as https://0.0.0.0:443", text)
+	}
+	return err
+}
+
+func (l Listener) String() string {
+	if l.TLS {
+		return "https://" + l.Address.String()
+	}
+	return l.Address.String()
+}
+
+// clashes reports whether both addresses need the same socket.
+func (a Address) clashes(other Address) bool { return a == other && !strings.HasSuffix(a.Addr, ":0") }
+
 // reaches reports whether dialling a is sure to arrive at a listener on this machine.
-func (a Address) reaches(listener Address) bool {
+func (a Address) reaches(listener Listener) bool {
 	host, port, _ := net.SplitHostPort(strings.Replace(a.Addr, "localhost:", "127.0.0.1:", 1))
 	bound, boundPort, _ := net.SplitHostPort(strings.Replace(listener.Addr, "localhost:", "127.0.0.1:", 1))
 	everywhere := bound == "" || net.ParseIP(bound).IsUnspecified()
-	return a == listener || port != "" && port == boundPort && (host == bound || everywhere && net.ParseIP(host).IsLoopback())
+	return a == listener.Address || port != "" && port == boundPort && (host == bound || everywhere && net.ParseIP(host).IsLoopback())
 }
 
 func cutUnix(text string) (path string, ok bool) {

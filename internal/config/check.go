@@ -12,6 +12,7 @@ import (
 // check finds the faults that no single value shows, and fills in the defaults that depend on others.
 func (c *Config) check(r *report) error {
 	c.checkListeners(r)
+	c.checkTLS(r)
 	r.require(c.Data != "", "data", "name a folder")
 	if on, err := parseBool(c.AccessLog); err == nil {
 		r.require(!on, "access_log", "name stdout or a file")
@@ -46,9 +47,10 @@ func (r *report) requirePositive(path string, timeouts map[string]time.Duration)
 
 func (c *Config) checkListeners(r *report) {
 	r.require(len(c.Listen) > 0, "listen", "name at least one address")
-	for i, address := range c.Listen {
-		taken := slices.Contains(c.Listen[:i], address) || address == c.API.Listen && !strings.HasSuffix(address.Addr, ":0")
-		r.require(!taken, index("listen", i), "%s is used twice, in listen or api.listen", address)
+	taken := []Address{c.API.Listen}
+	for i, l := range c.Listen {
+		r.require(!slices.ContainsFunc(taken, l.clashes), index("listen", i), "%s is used twice, in listen or api.listen", l.Address)
+		taken = append(taken, l.Address)
 	}
 }
 

@@ -15,10 +15,12 @@ const (
 
 // Config is a whole file. It is not changed once loaded.
 type Config struct {
-	Listen []Address `yaml:"listen"`
+	Listen []Listener `yaml:"listen"`
+	// TLS holds the certificates of the https listeners. The first is the default.
+	TLS []Certificate `yaml:"tls"`
 	// Data is the folder for what outlives the process.
 	Data string `yaml:"data"`
-	// TrustedProxies are the peers whose forwarding fields are believed.
+	// TrustedProxies are the peers whose forwarding fields and PROXY headers are believed.
 	TrustedProxies []Network `yaml:"trusted_proxies"`
 	// AccessLog is "stdout", "stderr" or a file. Empty means none.
 	AccessLog string               `yaml:"access_log"`
@@ -31,7 +33,7 @@ type Config struct {
 }
 
 func (c *Config) setDefaults() {
-	c.Listen = []Address{{"tcp", DefaultListen}}
+	c.Listen = []Listener{{Address: Address{"tcp", DefaultListen}}}
 	c.Data = DefaultData
 	c.API.Listen = Address{"tcp", DefaultAPI}
 	c.Cache = Cache{Memory: 256 * MB, Policy: "tinylfu"}

@@ -24,42 +24,61 @@ type Source struct {
 	Listen   []string
 	API      string
 	Data     string
+	// Cert and Key replace the file's tls.
+	Cert, Key string
 }
 
-// Load reads the configuration as it stands now. The error for a bad file is [Faults].
+// Load reads the configuration as it stands now, with its certificates. The error for a bad file is [Faults].
 func (s Source) Load() (*Config, error) {
-	cfg, err := s.base()
+	cfg, r, err := s.base()
 	if err != nil {
 		return nil, err
 	}
+	if err := s.override(cfg); err != nil {
+		return nil, err
+	}
+	if err := cfg.check(r); err != nil {
+		return nil, err
+	}
+	if err := cfg.loadCertificates(r); err != nil {
+		return nil, err
+	}
+	return cfg, cfg.checkLoops()
+}
+
+func (s Source) base() (*Config, *report, error) {
+	if s.Upstream != "" {
+		cfg, err := forUpstream(s.Upstream)
+		return cfg, &report{file: "command line"}, err
+	}
+	text, err := read(s.File)
+	if err != nil {
+		return nil, nil, err
+	}
+	return decodeFile(s.File, text)
+}
+
+func (s Source) override(cfg *Config) error {
 	if len(s.Listen) > 0 {
-		cfg.Listen = make([]Address, len(s.Listen))
+		cfg.Listen = make([]Listener, len(s.Listen))
 	}
 	for i, text := range s.Listen {
 		if err := cfg.Listen[i].UnmarshalText([]byte(text)); err != nil {
-			return nil, fmt.Errorf("--listen: %w", err)
+			return fmt.Errorf("--listen: %w", err)
 		}
 	}
 	if s.API != "" {
 		if err := cfg.API.Listen.UnmarshalText([]byte(s.API)); err != nil {
-			return nil, fmt.Errorf("--api: %w", err)
+			return fmt.Errorf("--api: %w", err)
 		}
 	}
 	if s.Data != "" {
 		cfg.Data = s.Data
 	}
-	return cfg, cfg.checkLoops()
-}
-
-func (s Source) base() (*Config, error) {
-	if s.Upstream != "" {
-		return forUpstream(s.Upstream)
+	if s.Cert+s.Key != "" {
+		cfg.TLS = []Certificate{{Cert: s.Cert, Key: s.Key}}
 	}
-	text, err := read(s.File)
-	if err != nil {
-		return nil, err
-	}
-	return Parse(s.File, text)
+	return nil
 }
 
 func read(name string) ([]byte, error) {
@@ -86,21 +105,26 @@ func forUpstream(url string) (*Config, error) {
 	all.setDefaults()
 	all.Match = []route.Pattern{route.Everything}
 	cfg.Upstreams, cfg.Routes = map[string]*Upstream{"default": upstream}, map[string]*Route{"default": all}
-	return cfg, cfg.check(&report{})
+	return cfg, nil
 }
 
-// Parse reads a file's text. The error is [Faults].
+// Parse reads a file's text, but not the certificates that it names. The error is [Faults].
 func Parse(name string, text []byte) (*Config, error) {
+	cfg, r, err := decodeFile(name, text)
+	if err != nil {
+		return nil, err
+	}
+	return cfg, cfg.check(r)
+}
+
+func decodeFile(name string, text []byte) (*Config, *report, error) {
 	root, err := parseYAML(text)
 	if err != nil {
-		return nil, Faults{syntaxFault(name, text, err)}
+		return nil, nil, Faults{syntaxFault(name, text, err)}
 	}
 	cfg, d := new(Config), newDecoder(name)
 	d.decode("", root, reflect.ValueOf(cfg).Elem())
-	if err := d.err(); err != nil {
-		return nil, err
-	}
-	return cfg, cfg.check(d.report)
+	return cfg, d.report, d.err()
 }
 
 // parseYAML returns the text's one document, which may be null.

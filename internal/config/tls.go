@@ -6,7 +6,6 @@ import (
 	"crypto/x509"
 	"fmt"
 	"net"
-	"os"
 )
 
 // UpstreamTLS says how an upstream's https servers are verified.
@@ -19,7 +18,7 @@ type UpstreamTLS struct {
 
 // Equal reports whether both verify alike.
 func (t UpstreamTLS) Equal(other UpstreamTLS) bool {
-	return t.ServerName == other.ServerName && t.CA.pool.Equal(other.CA.pool)
+	return t.ServerName == other.ServerName && t.CA.Equal(other.CA)
 }
 
 // Client returns the settings for connections to one server.
@@ -38,9 +37,15 @@ type Roots struct {
 	pool *x509.CertPool
 }
 
+// Pool returns the certificates, or nil for the system's.
+func (r Roots) Pool() *x509.CertPool { return r.pool }
+
+// Equal reports whether both hold the same certificates.
+func (r Roots) Equal(other Roots) bool { return r.pool.Equal(other.pool) }
+
 // UnmarshalText reads the file that text names.
 func (r *Roots) UnmarshalText(text []byte) error {
-	pem, err := os.ReadFile(string(text))
+	pem, err := readPEM(string(text))
 	if err != nil {
 		return err
 	}

@@ -95,20 +95,27 @@ func (b *BodyReader) readTrailer() error {
 	if err != nil {
 		return err
 	}
+	if b.trailer, err = parseTrailer(lines); err != nil {
+		return err
+	}
+	return io.EOF
+}
+
+func parseTrailer(lines string) (trailer exchange.Header, err error) {
 	p := parsers.Get().(*parser)
 	defer parsers.Put(p)
 	p.response.Reset()
 	defer p.response.DisableNormalizing()
 	if err := p.response.ReadTrailer(p.load(lines)); err != nil { // refuses Host, Cookie and their like
-		return describe(err)
+		return nil, describe(err)
 	}
 	for len(lines) > len("\r\n") {
 		var f exchange.Field
 		if f, lines = cutField(lines); !strings.Contains(f.Name, " ") && !f.IsForwarding() {
-			b.trailer = append(b.trailer, f)
+			trailer = append(trailer, f)
 		}
 	}
-	return io.EOF
+	return trailer, nil
 }
 
 // Begun reports whether some of the body has arrived and not been read.

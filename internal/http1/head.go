@@ -120,6 +120,10 @@ func ReadRequest(r *bufio.Reader, limit int, req *exchange.Request) (Framing, er
 	if err != nil {
 		return Framing{}, err
 	}
+	return parseRequest(head, req)
+}
+
+func parseRequest(head string, req *exchange.Request) (Framing, error) {
 	p := parsers.Get().(*parser)
 	defer parsers.Put(p)
 	if err := p.request.Read(p.load(head)); err != nil {

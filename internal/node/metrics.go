@@ -6,6 +6,10 @@ import "github.com/weirproxy/weir/internal/metrics"
 func (n *Node) register(r *metrics.Registry) {
 	r.Gauge("weir_connections", "Clients' open connections.",
 		func() float64 { return float64(n.clients.Connections()) })
+	r.Counter("weir_tls_handshake_failures_total", "Clients' TLS handshakes that failed or timed out.",
+		func() float64 { return float64(n.clients.FailedHandshakes()) })
+	r.Gauge("weir_tls_expiry_timestamp_seconds", "When the first of the certificates expires; 0 if there are none.",
+		func() float64 { return float64(max(0, n.certs.FirstExpiry().Unix())) })
 	r.Gauge("weir_cache_entries", "Entries in the memory cache.",
 		func() float64 { return float64(n.store.Stats().Entries) })
 	r.Gauge("weir_cache_bytes", "Memory that the cache's entries hold.",

@@ -18,6 +18,7 @@ import (
 	"github.com/weirproxy/weir/client"
 	"github.com/weirproxy/weir/internal/accesslog"
 	"github.com/weirproxy/weir/internal/api"
+	"github.com/weirproxy/weir/internal/certs"
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/datadir"
 	"github.com/weirproxy/weir/internal/gateway"
@@ -38,6 +39,7 @@ type Node struct {
 	store   *httpcache.Store
 	log     *accesslog.Log
 	gateway *gateway.Gateway
+	certs   *certs.Store
 	clients *wire.Server
 	api     *http.Server
 
@@ -65,7 +67,9 @@ func Start(source config.Source, version string) (*Node, error) {
 	registry := metrics.NewRegistry()
 	n.store, n.log = httpcache.NewStore(cfg.Cache), accesslog.New()
 	n.gateway = gateway.New(n.store, registry, n.log)
-	n.clients = wire.NewServer(n.gateway)
+	n.certs = certs.New(filepath.Join(cfg.Data, "acme"))
+	n.clients = wire.NewServer(challengesFirst{n.gateway, n.certs})
+	n.clients.UseTLS(n.certs.Settings())
 	n.api = &http.Server{
 		Handler:           api.Handler(n, registry.Handler()),
 		ReadHeaderTimeout: 10 * time.Second,
@@ -109,7 +113,7 @@ func (n *Node) apply(cfg *config.Config) (warmed <-chan struct{}, err error) {
 		}
 	}
 	next, listenErr := n.listeners.open("listen", cfg.Listen)
-	nextAPI, apiErr := n.apiListeners.open("api.listen", []config.Address{cfg.API.Listen})
+	nextAPI, apiErr := n.apiListeners.open("api.listen", []config.Listener{{Address: cfg.API.Listen}})
 	if err = errors.Join(listenErr, apiErr); err == nil {
 		err = n.openLog(cfg)
 	}
@@ -121,6 +125,8 @@ func (n *Node) apply(cfg *config.Config) (warmed <-chan struct{}, err error) {
 
 	n.token.Store(&token)
 	n.clients.SetLimits(cfg.Clients)
+	n.clients.SetTrustedProxies(cfg.TrustedProxies)
+	n.certs.Apply(cfg.TLS)
 	warmed = n.gateway.Apply(cfg, next.ownHost())
 	n.listeners.handOver(next, n.clients.Start)
 	n.apiListeners.handOver(nextAPI, func(l net.Listener) {
@@ -186,6 +192,7 @@ func (n *Node) close() {
 	if n.api.Shutdown(ctx) != nil {
 		n.api.Close()
 	}
+	n.certs.Close()
 	n.gateway.Close()
 	n.store.Close()
 	n.log.Close()

@@ -1,17 +1,21 @@
 package sock
 
 import (
-	"errors"
 	"io"
 	"syscall"
 )
 
 // ErrNothingYet is returned by a Read inside [Conn.Attend] that would have had to wait.
-var ErrNothingYet = errors.New("nothing to read yet")
+// It is a temporary net.Error, so TLS survives it.
+var ErrNothingYet error = syscall.EAGAIN
 
 func (c *Conn) Read(p []byte) (int, error) {
 	if len(p) == 0 {
 		return 0, nil
+	}
+	if c.spared {
+		c.spared = false
+		return 0, ErrNothingYet
 	}
 	if c.pause.Load() != 0 {
 		c.startPause()
@@ -45,16 +49,18 @@ func (c *Conn) readStep(fd uintptr) bool {
 //
 // The runtime forgets readiness whenever a read begins, so an ordinary Read must try the socket before
 // it waits, and between requests it finds nothing. Attend is one long read, which saves that system
-// call: serve may return as soon as [Conn.Drained] holds.
+// call: see [Conn.SpareRead].
 func (c *Conn) Attend(serve func() (done bool)) error {
 	defer func() { c.attending = false }()
-	c.attending = true
+	c.attending, c.drained = true, false
 	return c.whenReadable(func(fd uintptr) bool {
 		c.fd = fd
-		return serve()
+		done := serve()
+		c.spared = false
+		return done
 	})
 }
 
-// Drained reports whether the last Read took all that had arrived. An end of stream that arrived with
-// those bytes is not announced again, so only a further Read finds it.
-func (c *Conn) Drained() bool { return c.drained }
+// SpareRead makes the next Read inside Attend find nothing without asking, if the last one took all that
+// had arrived. An end of stream that came with those bytes is not announced again, and so is missed.
+func (c *Conn) SpareRead() { c.spared = c.drained }

@@ -31,6 +31,7 @@ type Conn struct {
 	expecting bool
 	attending bool
 	drained   bool
+	spared    bool
 	fd        uintptr // valid while attending
 	ask       func(fd uintptr) (done bool)
 }
@@ -73,6 +74,12 @@ func (c *Conn) Probe() (pending, closed bool) {
 		closed = !pending && errno != syscall.EAGAIN
 	})
 	return pending, closed
+}
+
+// Gone reports whether the peer has hung up, and left nothing to read.
+func (c *Conn) Gone() bool {
+	_, closed := c.Probe()
+	return closed
 }
 
 // CloseWrite tells the peer that nothing more will be written, unless the connection is to be aborted.

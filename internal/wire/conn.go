@@ -2,6 +2,7 @@ package wire
 
 import (
 	"bufio"
+	"crypto/tls"
 	"errors"
 	"net"
 	"net/netip"
@@ -14,11 +15,21 @@ import (
 	"github.com/weirproxy/weir/internal/sock"
 )
 
+// A link carries HTTP: the socket itself, or TLS over it.
+type link interface {
+	net.Conn
+	http1.Conn
+	CloseWrite() error
+	Gone() bool
+}
+
 // A conn is one client's connection. While idle it holds only its read buffer.
 type conn struct {
 	server *Server
 	socket *sock.Conn
+	link   link
 	reader *bufio.Reader
+	scheme string
 	peer   netip.Addr
 	ip     string
 	idle   atomic.Bool
@@ -30,29 +41,52 @@ type conn struct {
 var readers = sync.Pool{New: func() any { return bufio.NewReader(nil) }}
 
 func newConn(server *Server, socket *sock.Conn) *conn {
-	c := &conn{server: server, socket: socket, ip: "unix"}
-	if remote, ok := socket.RemoteAddr().(*net.TCPAddr); ok {
-		c.peer = remote.AddrPort().Addr().Unmap().WithZone("")
-		c.ip = c.peer.String()
-	}
+	c := &conn{server: server, socket: socket, link: socket, scheme: "http", ip: "unix"}
+	c.setPeer(socket.RemoteAddr())
 	return c
 }
 
-func (c *conn) serve() {
+func (c *conn) setPeer(addr net.Addr) {
+	if remote, ok := addr.(*net.TCPAddr); ok {
+		c.peer = remote.AddrPort().Addr().Unmap().WithZone("")
+		c.ip = c.peer.String()
+	}
+}
+
+// serve is the life of a connection.
+func (c *conn) serve(secure bool) {
 	defer c.close()
 	defer exchange.Recover(new(error))
-	c.reader = readers.Get().(*bufio.Reader)
-	c.reader.Reset(c.socket)
-	c.rest(time.Now().Add(c.server.limits.Load().HeaderTimeout))
+	var settings *tls.Config
+	if secure {
+		settings = c.server.tls
+	}
+	switch protocol, err := c.open(settings, c.server.limits.Load().HeaderTimeout); {
+	case err != nil:
+		c.refuse(err)
+	case protocol == "h2":
+		c.releaseReader()
+		c.serveHTTP2()
+	default:
+		c.serveHTTP1()
+	}
+}
+
+func (c *conn) serveHTTP1() {
 	for serveReady := c.serveReady; c.socket.Attend(serveReady) == nil && c.turn != nil; {
 		if !c.turn.run() {
 			break
 		}
 	}
 	if c.linger == 0 { // or an upload was left unread, and might still hold the reader
-		c.reader.Reset(nil)
-		readers.Put(c.reader)
+		c.releaseReader()
 	}
+}
+
+func (c *conn) releaseReader() {
+	c.reader.Reset(nil)
+	readers.Put(c.reader)
+	c.reader = nil
 }
 
 // trustDrainedAfter is how many requests a connection makes before it is spared the read that would
@@ -80,17 +114,28 @@ func (c *conn) serveReady() (done bool) {
 		if !t.run() {
 			return true
 		}
-		if first && c.reader.Buffered() == 0 && c.socket.Drained() && c.turns >= trustDrainedAfter {
-			return false
+		if first && c.reader.Buffered() == 0 && c.turns >= trustDrainedAfter {
+			c.socket.SpareRead()
 		}
 	}
 }
 
-// turnAway answers a connection without reading from it.
-func (c *conn) turnAway(err error) {
-	defer c.close()
-	defer c.begin().end()
-	c.turn.reject(err, 100*time.Millisecond)
+// turnAway answers a connection that is one too many, without reading a request.
+func (c *conn) turnAway(secure bool) {
+	if secure {
+		if _, err := c.open(c.server.tlsForRefusal, time.Second); err != nil {
+			return
+		}
+	}
+	c.refuse(errTooManyClients)
+}
+
+// refuse answers a connection that will carry no request, unless there is no one to tell.
+func (c *conn) refuse(err error) {
+	if !errors.Is(err, errNoRequest) {
+		defer c.begin().end()
+		c.turn.reject(err, 100*time.Millisecond)
+	}
 }
 
 // rest starts the wait for a request.
@@ -112,8 +157,8 @@ func (c *conn) hurry() {
 // close first swallows what the client is still sending. Closing a socket with unread input resets it,
 // and the reset can destroy the response before the client reads it (RFC 9112, 9.6).
 func (c *conn) close() {
-	defer c.socket.Close()
-	if c.linger == 0 || c.socket.CloseWrite() != nil {
+	defer c.link.Close()
+	if c.linger == 0 || c.link.CloseWrite() != nil {
 		return
 	}
 	discard := make([]byte, 16<<10)
@@ -126,10 +171,7 @@ func (c *conn) close() {
 }
 
 // Gone reports whether the client has hung up.
-func (c *conn) Gone() bool {
-	_, closed := c.socket.Probe()
-	return closed
-}
+func (c *conn) Gone() bool { return c.link.Gone() }
 
 func (c *conn) hasInput() bool {
 	pending, _ := c.socket.Probe()

@@ -5,13 +5,21 @@ import (
 	"errors"
 	"net"
 	"os"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/weirproxy/weir/internal/config"
 )
 
+// A Listener is an open address.
+type Listener struct {
+	net.Listener
+	// TLS says whether the connections that are accepted from now on begin with a handshake.
+	TLS atomic.Bool
+}
+
 // Listen opens an address. It takes over a Unix socket that a dead process left behind.
-func Listen(address config.Address) (net.Listener, error) {
+func Listen(address config.Address) (*Listener, error) {
 	if address.Network == "unix" && isAbandoned(address.Addr) {
 		if err := os.Remove(address.Addr); err != nil {
 			return nil, err
@@ -20,7 +28,11 @@ func Listen(address config.Address) (net.Listener, error) {
 	// Both defaults cost each new connection system calls. Those that need keep-alives ask for them.
 	settings := net.ListenConfig{KeepAlive: -1}
 	settings.SetMultipathTCP(false)
-	return settings.Listen(context.Background(), address.Network, address.Addr)
+	listener, err := settings.Listen(context.Background(), address.Network, address.Addr)
+	if err != nil {
+		return nil, err
+	}
+	return &Listener{Listener: listener}, nil
 }
 
 func isAbandoned(path string) bool {

@@ -18,6 +18,8 @@ import (
 // headSlack is room beyond max_header for the request line and the fields' punctuation.
 const headSlack = 4 << 10
 
+var errConnect = exchange.Refuse(http.StatusNotImplemented, "weir is not a forward proxy")
+
 func (t *turn) readRequest() error {
 	req := &t.req
 	_ = t.socket.SetReadDeadline(req.Start.Add(t.limits.HeaderTimeout)) // a closed socket fails the read
@@ -31,7 +33,7 @@ func (t *turn) readRequest() error {
 	case req.Proto != "HTTP/1.1" && !t.isHTTP10():
 		return exchange.Refuse(http.StatusHTTPVersionNotSupported, "only HTTP/1.0 and HTTP/1.1 are spoken here")
 	case req.Method == http.MethodConnect:
-		return exchange.Refuse(http.StatusNotImplemented, "weir is not a forward proxy")
+		return errConnect
 	}
 	t.last = framing.Close
 	if req.Target[0] != '/' && req.Target != "*" {

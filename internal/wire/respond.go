@@ -20,19 +20,28 @@ func (t *turn) Inform(status int, header exchange.Header) {
 	}
 	if !t.isHTTP10() {
 		head := http1.AppendFields(http1.AppendStatusLine(nil, status, ""), header)
-		_, _ = t.socket.Write(append(head, '\r', '\n')) // the final response meets the same failure
+		_, _ = t.link.Write(append(head, '\r', '\n')) // the final response meets the same failure
 	}
 }
 
-func (t *turn) respond() {
-	resp := &t.resp
-	if resp.Err == exchange.ErrClientGone {
-		t.last = true
-	} else if err := t.send(); err != nil {
-		t.last, resp.Err = true, exchange.AsError(err)
+// respond sends a response and tells the observer. It reports whether all of it was sent.
+func respond(req *exchange.Request, resp *exchange.Response, send func() error) (whole bool) {
+	if resp.Err != exchange.ErrClientGone {
+		if err := send(); err != nil {
+			resp.Err = exchange.AsError(err)
+		} else {
+			whole = true
+		}
 	}
 	resp.End = clock.Now()
-	t.req.Observer.Observe(&t.req, resp)
+	req.Observer.Observe(req, resp)
+	return whole
+}
+
+func (t *turn) respond() {
+	if !respond(&t.req, &t.resp, t.send) {
+		t.last = true
+	}
 }
 
 func (t *turn) send() (err error) {
@@ -82,7 +91,7 @@ func (t *turn) appendHead(b []byte, framing http1.Framing) []byte {
 }
 
 func (t *turn) sendWhole(head, body []byte) error {
-	n, err := http1.WriteWhole(t.socket, head, body)
+	n, err := http1.WriteWhole(t.link, head, body)
 	t.resp.Sent = int64(max(0, n-len(head)))
 	if err != nil {
 		return exchange.ErrClientGone
@@ -96,7 +105,7 @@ func (t *turn) sendStream(head []byte, framing http1.Framing) error {
 	}
 	stream := t.resp.Body.Stream
 	stream.Watch(t)
-	sent, readErr, writeErr := http1.WriteStream(t.socket, head, stream, framing.Chunked)
+	sent, readErr, writeErr := http1.WriteStream(t.link, head, stream, framing.Chunked)
 	t.resp.Sent = sent
 	if writeErr != nil {
 		return exchange.ErrClientGone
@@ -127,8 +136,8 @@ func (t *turn) tunnel(head []byte) {
 		}
 		cutoff <- time.AfterFunc(grace, func() { origin.Close() })
 	}()
-	t.resp.Sent, _ = io.Copy(t.socket, origin) // however it ends, the tunnel is over
-	_ = t.socket.SetReadDeadline(time.Now())   // ends the other direction
+	t.resp.Sent, _ = io.Copy(t.link, origin) // however it ends, the tunnel is over
+	_ = t.socket.SetReadDeadline(time.Now()) // ends the other direction
 	origin.Close()
 	(<-cutoff).Stop()
 }

@@ -3,6 +3,7 @@ package wire
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"log/slog"
 	"net"
@@ -21,11 +22,16 @@ type Handler interface {
 	Reject(req *exchange.Request, resp *exchange.Response, err error)
 }
 
-// A Server serves HTTP/1.1 on any number of listeners.
+// A Server serves HTTP/1.1, and over TLS also HTTP/2, on any number of listeners.
 type Server struct {
-	handler  Handler
-	limits   atomic.Pointer[config.Clients]
-	draining atomic.Bool
+	handler            Handler
+	tls, tlsForRefusal *tls.Config
+	limits             atomic.Pointer[config.Clients]
+	trusted            atomic.Pointer[[]config.Network]
+	draining           atomic.Bool
+	refusing           atomic.Int32
+	failedHandshakes   atomic.Uint64
+	http2              http2Servers
 
 	mu      sync.Mutex
 	conns   map[*conn]struct{}
@@ -34,11 +40,27 @@ type Server struct {
 
 // NewServer returns a server, which needs [Server.SetLimits] before it serves.
 func NewServer(handler Handler) *Server {
-	return &Server{handler: handler, conns: map[*conn]struct{}{}}
+	s := &Server{handler: handler, conns: map[*conn]struct{}{}}
+	s.SetTrustedProxies(nil)
+	return s
+}
+
+// UseTLS gives the settings for all TLS listeners. Call it once, before the first of them starts: the
+// keys that resume sessions live in the settings.
+func (s *Server) UseTLS(settings *tls.Config) {
+	s.tls, s.tlsForRefusal = settings.Clone(), settings.Clone()
+	s.tls.NextProtos = []string{"h2", "http/1.1", "http/1.0"}
+	s.tlsForRefusal.NextProtos = s.tls.NextProtos[1:] // only HTTP/1 can answer before it is asked
 }
 
 // SetLimits applies to each request from now on, on open connections too.
 func (s *Server) SetLimits(limits config.Clients) { s.limits.Store(&limits) }
+
+// SetTrustedProxies names the peers whose new connections may begin with a PROXY header.
+func (s *Server) SetTrustedProxies(networks []config.Network) { s.trusted.Store(&networks) }
+
+// FailedHandshakes returns how many TLS handshakes were begun and not finished.
+func (s *Server) FailedHandshakes() uint64 { return s.failedHandshakes.Load() }
 
 // Connections returns how many clients are connected.
 func (s *Server) Connections() int {
@@ -47,8 +69,10 @@ func (s *Server) Connections() int {
 	return len(s.conns)
 }
 
-// Start accepts connections until the listener is closed. They outlive the listener.
+// Start accepts connections until the listener is closed. They outlive the listener. Only a [Listener]
+// can speak TLS.
 func (s *Server) Start(listener net.Listener) {
+	own, _ := listener.(*Listener)
 	s.running.Go(func() {
 		for {
 			accepted, err := listener.Accept()
@@ -60,14 +84,17 @@ func (s *Server) Start(listener net.Listener) {
 				time.Sleep(100 * time.Millisecond)
 				continue
 			}
-			s.admit(accepted)
+			s.admit(accepted, own != nil && own.TLS.Load())
 		}
 	})
 }
 
 var errTooManyClients = &exchange.Error{Status: 503, Code: "connection_limit_reached", Detail: "too many connections"}
 
-func (s *Server) admit(accepted net.Conn) {
+// maxRefusing bounds the connections that are being told of the limit. Further ones are just closed.
+const maxRefusing = 1024
+
+func (s *Server) admit(accepted net.Conn, secure bool) {
 	socket, err := sock.New(accepted)
 	if err != nil {
 		accepted.Close()
@@ -77,12 +104,18 @@ func (s *Server) admit(accepted net.Conn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.conns) >= s.limits.Load().MaxConnections {
-		s.running.Go(func() { c.turnAway(errTooManyClients) })
+		s.running.Go(func() {
+			defer s.refusing.Add(-1)
+			defer c.close()
+			if s.refusing.Add(1) <= maxRefusing {
+				c.turnAway(secure)
+			}
+		})
 		return
 	}
 	s.conns[c] = struct{}{}
 	s.running.Go(func() {
-		c.serve()
+		c.serve(secure)
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		delete(s.conns, c)
@@ -94,6 +127,7 @@ func (s *Server) admit(accepted net.Conn) {
 func (s *Server) Drain(ctx context.Context) (cut int) {
 	s.draining.Store(true)
 	s.each((*conn).hurry)
+	s.http2.goAway()
 	done := make(chan struct{})
 	go func() {
 		s.running.Wait()

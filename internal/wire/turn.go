@@ -69,8 +69,13 @@ func (c *conn) begin() *turn {
 	c.turns++
 	t.conn, t.limits = c, c.server.limits.Load()
 	c.socket.WriteTimeout = t.limits.SendTimeout
-	t.req.Scheme, t.req.Client, t.req.Peer, t.req.IP, t.req.Start = "http", t, c.peer, c.ip, clock.Now()
+	c.introduce(&t.req, t)
 	return t
+}
+
+// introduce fills in what the connection knows of a request.
+func (c *conn) introduce(req *exchange.Request, client exchange.Client) {
+	req.Scheme, req.Client, req.Peer, req.IP, req.Start = c.scheme, client, c.peer, c.ip, clock.Now()
 }
 
 func (t *turn) end() {
