@@ -51,6 +51,7 @@ type Status struct {
 	Cache       CacheStatus      `json:"cache"`
 	Routes      []RouteStatus    `json:"routes"`
 	Upstreams   []UpstreamStatus `json:"upstreams"`
+	Switches    []SwitchStatus   `json:"switches"`
 }
 
 // CacheStatus describes the memory cache. Purged entries count until their room is needed.

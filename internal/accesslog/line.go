@@ -24,6 +24,7 @@ func appendLine(b []byte, clock *clock, route string, req *exchange.Request, res
 	b = appendText(b, "route", route)
 	b = appendText(b, "cache", resp.Cache.Outcome.String())
 	b = appendText(b, "reason", resp.Cache.Reason)
+	b = appendText(b, "degraded", resp.Degraded)
 	b = appendText(b, "upstream", resp.Upstream)
 	if resp.Err != nil {
 		b = appendText(b, "error", resp.Err.Code)

@@ -24,6 +24,8 @@ type Node interface {
 	Status() client.Status
 	Reload() (client.Reloaded, error)
 	Purge(client.Purge) (client.Purged, error)
+	Switches() client.Switches
+	Switch(route string, to client.Switch) (client.SwitchStatus, error)
 }
 
 type api struct {
@@ -46,7 +48,9 @@ func Handler(node Node, metrics http.Handler) http.Handler {
 	handle(http.MethodGet, "/metrics", metrics.ServeHTTP)
 	handle(http.MethodGet, "/v1/status", a.status)
 	handle(http.MethodPost, "/v1/reload", a.reload)
-	handle(http.MethodPost, "/v1/purge", a.purge)
+	handle(http.MethodPost, "/v1/purge", change(func(_ string, purge client.Purge) (client.Purged, error) { return node.Purge(purge) }))
+	handle(http.MethodGet, "/v1/switches", func(w http.ResponseWriter, _ *http.Request) { reply(w, node.Switches()) })
+	handle(http.MethodPut, "/v1/switches/{name}", change(node.Switch))
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) { fail(w, http.StatusNotFound, "the API has no such call") })
 	return a.requireToken(mux)
 }
@@ -72,7 +76,6 @@ func (a api) health(w http.ResponseWriter, _ *http.Request) {
 
 func (a api) readiness(w http.ResponseWriter, r *http.Request) {
 	if !a.node.Ready() {
-		w.Header().Set("Retry-After", "1")
 		fail(w, http.StatusServiceUnavailable, "the node is starting or stopping")
 		return
 	}
@@ -90,17 +93,23 @@ func (a api) reload(w http.ResponseWriter, _ *http.Request) {
 	reply(w, reloaded)
 }
 
-func (a api) purge(w http.ResponseWriter, r *http.Request) {
-	var purge client.Purge
-	if !decode(w, r, &purge) {
-		return
+// change serves a call that has a body, and perhaps a name in its path. An error is the caller's fault,
+// unless it is a [*client.Error] that says otherwise.
+func change[Body, Reply any](do func(name string, body Body) (Reply, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		var body Body
+		if !decode(w, r, &body) {
+			return
+		}
+		result, err := do(r.PathValue("name"), body)
+		if refusal, ok := errors.AsType[*client.Error](err); ok {
+			fail(w, refusal.Status, refusal.Detail)
+		} else if err != nil {
+			fail(w, http.StatusBadRequest, err.Error())
+		} else {
+			reply(w, result)
+		}
 	}
-	purged, err := a.node.Purge(purge)
-	if err != nil {
-		fail(w, http.StatusBadRequest, err.Error())
-		return
-	}
-	reply(w, purged)
 }
 
 // decode reads a body that is one JSON value with no unknown members, or else answers the request.
@@ -135,6 +144,9 @@ func fail(w http.ResponseWriter, status int, detail string, faults ...string) {
 func send(w http.ResponseWriter, status int, contentType string, value any) {
 	w.Header().Set("Content-Type", contentType)
 	w.Header().Set("Cache-Control", "no-store")
+	if status == http.StatusServiceUnavailable {
+		w.Header().Set("Retry-After", "1")
+	}
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(value) // fails only if the caller has left
 }

@@ -23,7 +23,8 @@ func Main(args []string) int {
 		Usage:   "keep HTTP backends alive under a surge",
 		Version: version(),
 		Commands: []*cli.Command{
-			runCommand(), initCommand(), checkCommand(), statusCommand(), purgeCommand(), reloadCommand(), versionCommand(),
+			runCommand(), initCommand(), checkCommand(), statusCommand(), purgeCommand(), switchCommand(), reloadCommand(),
+			versionCommand(),
 		},
 		Action: func(_ context.Context, cmd *cli.Command) error {
 			if name := cmd.Args().First(); name != "" {

@@ -26,7 +26,7 @@ type decoder struct {
 }
 
 func newDecoder(file string) *decoder {
-	return &decoder{report: &report{file: file, lines: map[string]int{}}}
+	return &decoder{report: &report{file: file, lines: map[string]int{}, blank: map[string]bool{}}}
 }
 
 func (d *decoder) decode(path string, n *yaml.Node, into reflect.Value) {
@@ -41,7 +41,10 @@ func (d *decoder) decode(path string, n *yaml.Node, into reflect.Value) {
 		defaulted.setDefaults()
 	}
 	switch keys := keysOf(into.Type()); {
+	case into.Type() == reflect.TypeFor[JSON]():
+		into.SetString(string(d.decodeJSON(path, n)))
 	case n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null":
+		d.blank[path] = true
 	case into.Kind() == reflect.Slice:
 		d.decodeList(path, n, into)
 	case n.Kind == yaml.MappingNode && into.Kind() == reflect.Map:
@@ -101,12 +104,18 @@ var nameSyntax = regexp.MustCompile(`^[\w.-]{1,100}$`)
 func (d *decoder) decodeNamed(path string, n *yaml.Node, into reflect.Value) {
 	into.Set(reflect.MakeMap(into.Type()))
 	for _, p := range d.pairs(path, n, 0) {
-		if !nameSyntax.MatchString(p.key) {
-			d.fault(p.path, "a name is made of letters, digits, _, - and .")
+		name := reflect.New(into.Type().Key()).Elem()
+		name.SetString(p.key)
+		switch checked := name.Addr().Interface().(type) {
+		case *string:
+			d.require(nameSyntax.MatchString(p.key), p.path, "a name is made of letters, digits, _, - and .")
+		case encoding.TextUnmarshaler:
+			err := checked.UnmarshalText([]byte(p.key))
+			d.require(err == nil, p.path, "%v", err)
 		}
 		value := reflect.New(into.Type().Elem()).Elem()
 		d.decode(p.path, p.value, value)
-		into.SetMapIndex(reflect.ValueOf(p.key), value)
+		into.SetMapIndex(name, value)
 	}
 }
 

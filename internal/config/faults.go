@@ -45,6 +45,7 @@ const maxFaults = 50
 type report struct {
 	file   string
 	lines  map[string]int
+	blank  map[string]bool // keys with no value
 	faults Faults
 }
 
@@ -60,6 +61,19 @@ func (r *report) fault(path, format string, args ...any) {
 }
 
 func (r *report) has(path string) bool { return r.lines[path] != 0 }
+
+// requireOne requires exactly one of some keys, with a value.
+func (r *report) requireOne(path string, keys ...string) {
+	given := slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return !r.has(path + "." + key) })
+	switch {
+	case len(given) == 0:
+		r.fault(path, "needs one of %s", strings.Join(keys, ", "))
+	case len(given) > 1:
+		r.fault(path+"."+given[1], "cannot be combined with %s", given[0])
+	case r.blank[path+"."+given[0]]:
+		r.fault(path+"."+given[0], "has no value")
+	}
+}
 
 func (r *report) err() error {
 	if len(r.faults) == 0 {

@@ -3,57 +3,35 @@ package config
 import (
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/weirproxy/weir/internal/exchange"
 	"github.com/weirproxy/weir/internal/route"
-	"github.com/weirproxy/weir/internal/template"
 )
 
 // A Route says how the requests that match its patterns are answered.
 type Route struct {
 	Match    []route.Pattern `yaml:"match"`
 	Upstream string          `yaml:"upstream"`
+	// Timeout replaces the upstream's.
+	Timeout time.Duration `yaml:"timeout"`
+	Path    *Target       `yaml:"path"`
+	Headers Headers       `yaml:"headers"`
+
+	Allow  *Access `yaml:"allow"`
+	Deny   *Access `yaml:"deny"`
+	Auth   *Auth   `yaml:"auth"`
+	CORS   *CORS   `yaml:"cors"`
+	Params Params  `yaml:"params"`
 	// MaxBody is the largest request body. Zero means any size.
-	MaxBody Size       `yaml:"max_body"`
-	Cache   RouteCache `yaml:"cache"`
+	MaxBody Size    `yaml:"max_body"`
+	Limits  []Limit `yaml:"limits"`
+
+	Cache    RouteCache `yaml:"cache"`
+	Fallback *Fallback  `yaml:"fallback"`
 }
 
-func (r *Route) setDefaults() { r.Cache.StaleIfError = 5 * time.Minute }
-
-// RouteCache adds to what the origin's headers say about caching. In the file it may be false.
-type RouteCache struct {
-	Off bool
-	// TTL is the lifetime of a reply that states none. With it, the origin is sent only the key.
-	TTL Lifetime `yaml:"ttl"`
-	// Negative is the same for 404 and 410.
-	Negative time.Duration `yaml:"negative"`
-	// Jitter shortens each lifetime by a random share, up to this one.
-	Jitter               float64       `yaml:"jitter"`
-	StaleWhileRevalidate time.Duration `yaml:"stale_while_revalidate"`
-	StaleIfError         time.Duration `yaml:"stale_if_error"`
-	// Bypass sends a request through whole if it has a value for any of these.
-	Bypass []template.Template `yaml:"bypass"`
-	// Vary adds to the key.
-	Vary   []template.Template `yaml:"vary"`
-	Ignore Ignore              `yaml:"ignore"`
-	Tags   []template.Template `yaml:"tags"`
-	// Valid must hold of a 2xx reply, or the fetch has failed.
-	Valid template.Condition `yaml:"valid"`
-	// Warm are fetched at start and kept fresh.
-	Warm []Location `yaml:"warm"`
-}
-
-// UnmarshalText reads the short form, true or false.
-func (c *RouteCache) UnmarshalText(text []byte) error { return parseOff(string(text), &c.Off) }
-
-// Ignore names what is left out of both the key and the fetch.
-type Ignore struct {
-	Query   Globs `yaml:"query"`
-	Cookies Globs `yaml:"cookies"`
-	Host    bool  `yaml:"host"`
-}
+func (rt *Route) setDefaults() { rt.Cache.StaleIfError = 5 * time.Minute }
 
 func (c *Config) checkRoutes(r *report) {
 	names := slices.Sorted(maps.Keys(c.Routes))
@@ -66,20 +44,66 @@ func (c *Config) checkRoutes(r *report) {
 			other, added := table.Add(pattern, name)
 			r.require(added, index(path+".match", i), "%q matches the same requests as a pattern of route %s", pattern, other)
 		}
-		if c.Upstreams[rt.Upstream] == nil {
-			fault := "an upstream is needed"
-			if rt.Upstream != "" {
-				fault = "no upstream is named " + rt.Upstream
-			}
-			r.fault(path+".upstream", "%s; %s", fault, suggest(rt.Upstream, slices.Sorted(maps.Keys(c.Upstreams))))
+		rt.check(r, path)
+		for at, upstream := range rt.upstreams() {
+			c.requireUpstream(r, path+at, upstream)
 		}
-		rt.Cache.check(r, path+".cache", rt.Match)
 	}
+	c.checkAffinities(r)
 	for _, name := range names {
 		for i, location := range c.Routes[name].Cache.Warm {
 			r.require(c.Routes[name].reaches(&table, name, location), index("routes."+name+".cache.warm", i),
 				"a GET for %s does not reach this route", location.Host+location.Target)
 		}
+	}
+}
+
+func (rt *Route) check(r *report, path string) {
+	r.require(rt.Timeout > 0 || !r.has(path+".timeout"), path+".timeout", "must be more than zero")
+	rt.Headers.Request.check(r, path+".headers.request")
+	rt.Headers.Response.check(r, path+".headers.response")
+	rt.Allow.check(r, path+".allow")
+	rt.Deny.check(r, path+".deny")
+	rt.Auth.check(r, path+".auth")
+	rt.CORS.check(r, path+".cors")
+	for name, param := range rt.Params {
+		at := path + ".params." + string(name)
+		inPath := !slices.ContainsFunc(rt.Match, func(p route.Pattern) bool { return !slices.Contains(p.Params, string(name)) })
+		param.check(r, at, inPath)
+		r.require(inPath || !rt.Cache.Ignore.Query.Match(string(name)), at, "is also under cache.ignore")
+	}
+	r.require(len(rt.Limits) <= MaxLimits, path+".limits", "a route has at most %d", MaxLimits)
+	for i := range rt.Limits {
+		rt.Limits[i].check(r, index(path+".limits", i))
+	}
+	rt.Cache.check(r, path+".cache")
+	if rt.Fallback != nil {
+		rt.Fallback.check(r, path+".fallback")
+	}
+	rt.checkTemplates(r, path)
+}
+
+// upstreams returns the names of those that the route uses, by their keys.
+func (rt *Route) upstreams() map[string]string {
+	all := map[string]string{".upstream": rt.Upstream}
+	for i, l := range rt.Limits {
+		if l.Divert != "" {
+			all[index(".limits", i)+".divert"] = l.Divert
+		}
+	}
+	if rt.Fallback != nil && rt.Fallback.Upstream != "" {
+		all[".fallback.upstream"] = rt.Fallback.Upstream
+	}
+	return all
+}
+
+func (c *Config) requireUpstream(r *report, path, name string) {
+	if c.Upstreams[name] == nil {
+		fault := "an upstream is needed"
+		if name != "" {
+			fault = "no upstream is named " + name
+		}
+		r.fault(path, "%s; %s", fault, suggest(name, slices.Sorted(maps.Keys(c.Upstreams))))
 	}
 }
 
@@ -93,29 +117,4 @@ func (rt *Route) reaches(table *route.Table[string], name string, location Locat
 		found, _, _ := table.Match(&req)
 		return found == name && route.CheckPath(req.Path()) == nil
 	})
-}
-
-func (c *RouteCache) check(r *report, path string, patterns []route.Pattern) {
-	r.require(c.Jitter >= 0 && c.Jitter < 1, path+".jitter", "must be a share from 0 to less than 1, such as 0.1")
-	r.require(c.Negative == 0 || c.TTL != 0, path+".negative", "needs ttl, without which the origin's headers alone decide")
-	for key, templates := range map[string][]template.Template{"bypass": c.Bypass, "vary": c.Vary, "tags": c.Tags} {
-		for i, t := range templates {
-			at := index(path+"."+key, i)
-			r.require(t.String() != "" && (key == "tags" || len(t.Refs()) > 0), at,
-				"%q refers to nothing in the request; write one such as \"{header.Accept-Language}\" or \"{cookie.session}\"", t)
-			for _, pattern := range patterns {
-				_, err := t.Bind(pattern.Params)
-				r.require(err == nil, at, "%v %q", err, pattern)
-			}
-			for _, ref := range t.Refs() {
-				r.require(key != "vary" || !c.Ignore.covers(ref), at, "%s is also under ignore", t)
-			}
-		}
-	}
-}
-
-func (i Ignore) covers(ref template.Ref) bool {
-	return ref.Source == template.Query && i.Query.Match(ref.Name) ||
-		ref.Source == template.Cookie && i.Cookies.Match(ref.Name) ||
-		ref.Source == template.Header && i.Host && strings.EqualFold(ref.Name, "Host")
 }

@@ -85,6 +85,15 @@ func (l *Lifetime) UnmarshalText(text []byte) error {
 	return err
 }
 
+func (l Lifetime) String() string {
+	if time.Duration(l) >= Forever {
+		return "forever"
+	}
+	return zeroUnits.ReplaceAllString(time.Duration(l).String(), "$1")
+}
+
+var zeroUnits = regexp.MustCompile(`([hm])(?:0m)?0s$`)
+
 func parseBool(text string) (bool, error) {
 	switch strings.ToLower(text) {
 	case "true", "yes", "on":

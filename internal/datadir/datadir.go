@@ -5,10 +5,13 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/gofrs/flock"
 )
 
 // format is the version of the folder's layout, kept in its file of the same name.
@@ -17,20 +20,31 @@ const format = "1"
 // A Dir is the path of a data folder.
 type Dir string
 
-// Open makes the folder if need be, and checks that this version of weir can read it.
-func (d Dir) Open() error {
+// Open makes the folder if need be, checks that this version of weir can read it, and keeps other
+// processes out of it until the lock is closed or this one ends.
+func (d Dir) Open() (lock io.Closer, err error) {
 	if err := os.MkdirAll(string(d), 0o700); err != nil {
-		return fmt.Errorf("cannot make the data folder: %w", err)
+		return nil, fmt.Errorf("cannot make the data folder: %w", err)
 	}
 	// An empty folder was made for weir. One with other files in it is not weir's to lock down.
 	if files, err := os.ReadDir(string(d)); err == nil && len(files) == 0 {
 		_ = os.Chmod(string(d), 0o700) // a mount point may belong to another user; the files are private anyway
 	}
+	held := flock.New(filepath.Join(string(d), "lock"))
+	if locked, err := held.TryLock(); err != nil {
+		return nil, fmt.Errorf("cannot lock the data folder: %w", err)
+	} else if !locked {
+		return nil, fmt.Errorf("the data folder %s is locked by another weir; give this one its own with data or --data", d)
+	}
 	found, err := d.readOrCreate("format", format)
 	if err == nil && found != format {
 		err = fmt.Errorf("the data folder %s has format %q, and this weir reads format %s", d, found, format)
 	}
-	return err
+	if err != nil {
+		held.Close()
+		return nil, err
+	}
+	return held, nil
 }
 
 // Token returns the API token that the folder holds.

@@ -8,6 +8,8 @@ import (
 	"log/slog"
 	"net/http"
 	"runtime/debug"
+	"strconv"
+	"time"
 
 	"github.com/weirproxy/weir/client"
 )
@@ -20,6 +22,7 @@ type Error struct {
 	Cause  error  // for the log only
 	// RetryAfter is the value of that field. A 503 has one in any case.
 	RetryAfter string
+	Field      Field // one more that the status calls for, such as Allow
 }
 
 func (e *Error) Error() string {
@@ -40,6 +43,16 @@ func (e Error) Because(cause error) *Error {
 // Refuse returns the error for a request that weir will not serve.
 func Refuse(status int, format string, args ...any) *Error {
 	return &Error{Status: status, Code: "http_request_error", Detail: fmt.Sprintf(format, args...)}
+}
+
+// Unauthorized returns the error for a request whose credential is missing or bad.
+func Unauthorized(challenge, detail string) *Error {
+	return &Error{Status: http.StatusUnauthorized, Code: "http_request_denied", Detail: detail, Field: Field{"WWW-Authenticate", challenge}}
+}
+
+// RetryIn returns the value of Retry-After for a wait.
+func RetryIn(wait time.Duration) string {
+	return strconv.FormatInt(max(1, int64((wait+time.Second-1)/time.Second)), 10)
 }
 
 // ErrClientGone ends an exchange whose client has hung up. Its status is only ever logged.
@@ -77,6 +90,9 @@ func (r *Response) Fail(err error) {
 	r.Header.Add("Proxy-Status", "weir; error="+r.Err.Code)
 	if r.Status == http.StatusServiceUnavailable || r.Err.RetryAfter != "" {
 		r.Header.Add("Retry-After", cmp.Or(r.Err.RetryAfter, "1"))
+	}
+	if r.Err.Field.Name != "" {
+		r.Header = append(r.Header, r.Err.Field)
 	}
 	problem := client.Error{Title: http.StatusText(r.Status), Status: r.Status, Detail: r.Err.Detail}
 	body, _ := json.Marshal(problem) // strings and numbers always encode

@@ -26,21 +26,6 @@ type Client interface {
 	Inform(status int, header Header)
 }
 
-// Await waits for a value on c, or its closing. It returns ErrClientGone if the client, which may be
-// nil, leaves first.
-func Await[T any](client Client, c <-chan T) (value T, err error) {
-	for tick := time.Tick(500 * time.Millisecond); ; {
-		select {
-		case value = <-c:
-			return value, nil
-		case <-tick:
-			if client != nil && client.Gone() {
-				return value, ErrClientGone
-			}
-		}
-	}
-}
-
 // An Observer is told of an exchange once its response has been sent or given up on.
 type Observer interface {
 	Observe(req *Request, resp *Response)
@@ -75,7 +60,9 @@ type Request struct {
 
 	ID       string
 	Start    time.Time
-	Params   []string // the values of the route's parameters, decoded
+	Waited   time.Duration // since Start, for a limit or for signing keys
+	Params   []string      // the values of the route's parameters, decoded
+	Claims   string        // the JSON of a verified token; not borrowed
 	Observer Observer
 	Scratch  Scratch
 }
@@ -112,19 +99,29 @@ func (r *Request) Detach() *Request {
 		params[i] = strings.Clone(value)
 	}
 	return &Request{
-		Method:  "GET",
-		Scheme:  strings.Clone(r.Scheme),
-		Host:    strings.Clone(r.Host),
-		Target:  strings.Clone(r.Target),
-		Header:  r.Header.Clone(),
-		Body:    Body{Length: Unknown},
-		IP:      strings.Clone(r.IP),
-		Trusted: r.Trusted,
-		Site:    strings.Clone(r.Site),
-		ID:      strings.Clone(r.ID),
-		Start:   r.Start,
-		Params:  params,
+		Method:   "GET",
+		Scheme:   strings.Clone(r.Scheme),
+		Host:     strings.Clone(r.Host),
+		Target:   strings.Clone(r.Target),
+		Header:   r.Header.Clone(),
+		Body:     Body{Length: Unknown},
+		IP:       strings.Clone(r.IP),
+		Trusted:  r.Trusted,
+		Site:     strings.Clone(r.Site),
+		ID:       strings.Clone(r.ID),
+		Start:    r.Start,
+		Params:   params,
+		Claims:   r.Claims,
+		Affinity: strings.Clone(r.Affinity),
 	}
+}
+
+// Onward returns the request to pass on in this one's place, with room for a header and none yet.
+// It borrows from this one.
+func (r *Request) Onward() *Request {
+	out := *r
+	out.Header, out.Scratch = make(Header, 0, len(r.Header)+4), Scratch{}
+	return &out
 }
 
 // Reset readies the request for reuse.
@@ -143,6 +140,9 @@ type Response struct {
 	Tunnel Tunnel
 	// Encoded says that the body's content coding is already chosen for this client.
 	Encoded bool
+
+	// Degraded names what stands in for the origin's answer: "stale", or the route whose fallback it is.
+	Degraded string
 
 	Cache    CacheStatus
 	Arrived  time.Time // when the origin's header did

@@ -42,6 +42,7 @@ func admit(req *exchange.Request, trusted []config.Network) error {
 	req.Site = req.Host
 
 	hop := req.IP
+	req.Addr = req.Peer
 	if req.Trusted = contains(trusted, req.Peer); req.Trusted {
 		believe(req, trusted)
 	} else {
@@ -66,9 +67,9 @@ func believe(req *exchange.Request, trusted []config.Network) {
 		}
 		addr, err := netip.ParseAddr(strings.Trim(text, "[]"))
 		if addr = addr.Unmap().WithZone(""); err != nil {
-			req.IP, found = "unknown", true
+			req.IP, req.Addr, found = "unknown", netip.Addr{}, true
 		} else if !found || !contains(trusted, addr) {
-			req.IP, found = req.Scratch.Keep(addr.AppendTo(req.Scratch.Tail())), true
+			req.IP, req.Addr, found = req.Scratch.Keep(addr.AppendTo(req.Scratch.Tail())), addr, true
 		}
 	}
 	for scheme := range req.Header.List(exchange.ForwardedProto) {

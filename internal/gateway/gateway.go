@@ -2,23 +2,28 @@
 package gateway
 
 import (
-	"net/http"
-	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/weirproxy/weir/internal/accesslog"
+	"github.com/weirproxy/weir/internal/control"
 	"github.com/weirproxy/weir/internal/exchange"
+	"github.com/weirproxy/weir/internal/guard"
 	"github.com/weirproxy/weir/internal/httpcache"
 	"github.com/weirproxy/weir/internal/metrics"
 )
 
-// A Gateway answers clients. What it holds outlives reloads; each reload gives it a new plan.
+// A Gateway answers clients. What it holds outlives reloads; each reload or switch gives it a new plan.
 type Gateway struct {
 	store    *httpcache.Store
 	metrics  *metrics.Registry
 	log      *accesslog.Log
 	unrouted *observer
 	plan     atomic.Pointer[plan]
+
+	mu       sync.Mutex // one new plan at a time
+	keep     guard.Keep
+	switches map[string]control.Switch
 }
 
 // New returns a gateway, which needs [Gateway.Apply] before it serves.
@@ -31,7 +36,12 @@ func New(store *httpcache.Store, registry *metrics.Registry, log *accesslog.Log)
 // Handle answers a request.
 func (g *Gateway) Handle(req *exchange.Request, resp *exchange.Response) {
 	g.begin(req)
-	finish(req, resp, g.serve(req, resp))
+	asked := req.Target
+	route, err := g.serve(req, resp)
+	if finish(req, resp, err); route != nil {
+		route.dress(req, resp)
+	}
+	req.Target = asked // for the log
 }
 
 // Reject answers a request that could not be read.
@@ -45,41 +55,26 @@ func (g *Gateway) begin(req *exchange.Request) {
 	identify(req)
 }
 
-// serve is the life of a request.
-func (g *Gateway) serve(req *exchange.Request, resp *exchange.Response) (err error) {
+// serve takes a request to its route, if it has one, and through it.
+func (g *Gateway) serve(req *exchange.Request, resp *exchange.Response) (route *compiledRoute, err error) {
 	defer exchange.Recover(&err)
 	plan := g.plan.Load()
 	if err := admit(req, plan.config.TrustedProxies); err != nil {
-		return err
+		return nil, err
 	}
-	route, ok, allowed := plan.routes.Match(req)
-	if !ok {
-		answerUnrouted(resp, allowed)
-		return nil
+	if route, err = plan.match(req); err != nil {
+		return nil, err
 	}
 	req.Observer = route.observer
-	if err := limitBody(req, route.maxBody); err != nil {
-		return err
-	}
-	if err := route.cache.Serve(req, resp); err != nil {
-		return err
-	}
-	plan.compressor.Apply(req, resp)
-	return nil
-}
-
-func answerUnrouted(resp *exchange.Response, allowed []string) {
-	if len(allowed) == 0 {
-		resp.Fail(&exchange.Error{Status: http.StatusNotFound, Code: "destination_not_found", Detail: "no route matches the request"})
-		return
-	}
-	resp.Fail(exchange.Refuse(http.StatusMethodNotAllowed, "no route takes this method on this path"))
-	resp.Header.Add("Allow", strings.Join(allowed, ", "))
+	return route, route.serve(req, resp)
 }
 
 func finish(req *exchange.Request, resp *exchange.Response, err error) {
 	if err != nil {
 		resp.Fail(err)
+	}
+	if resp.Degraded != "" {
+		resp.Header.Add("Weir-Degraded", resp.Degraded)
 	}
 	if status := &resp.Cache; status.Outcome != exchange.NoOutcome {
 		resp.Header.Add("Cache-Status", resp.Scratch.Keep(status.Append(resp.Scratch.Tail())))

@@ -4,77 +4,92 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/weirproxy/weir/client"
 	"github.com/weirproxy/weir/internal/compress"
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/exchange"
+	"github.com/weirproxy/weir/internal/guard"
 	"github.com/weirproxy/weir/internal/httpcache"
 	"github.com/weirproxy/weir/internal/route"
 	"github.com/weirproxy/weir/internal/upstream"
 )
 
-// A plan is a configuration, compiled. It does not change, and a request keeps the one it began with.
+// A plan is a configuration and the switches, compiled. It does not change, and a request keeps the one
+// it began with.
 type plan struct {
-	config      *config.Config
+	*basis
 	routes      route.Table[*compiledRoute]
-	upstreams   map[string]*upstream.Upstream
-	compressor  *compress.Compressor
 	stopWarming context.CancelFunc
 }
 
-// A compiledRoute serves the requests that match one pattern of a route.
-type compiledRoute struct {
-	observer *observer
-	maxBody  config.Size
-	cache    *httpcache.Stage
+// A basis is the part of a plan that a switch leaves alone.
+type basis struct {
+	config     *config.Config
+	ownHost    string
+	upstreams  map[string]*upstream.Upstream
+	guards     map[string]*guard.Guard // by pattern
+	compressor *compress.Compressor
+	restricts  bool // some route's guard does
+	respells   bool // some route's keys have another query than its URLs
 }
 
 // Apply makes cfg the configuration for new requests. ownHost is the host under which bare paths are
-// first warmed. The channel is closed once each warm response has been tried. Calls must not overlap.
+// first warmed. The channel is closed once each warm response has been tried.
 func (g *Gateway) Apply(cfg *config.Config, ownHost string) (warmed <-chan struct{}) {
-	old := cmp.Or(g.plan.Load(), &plan{stopWarming: func() {}})
-	p := &plan{config: cfg, upstreams: map[string]*upstream.Upstream{}, compressor: &compress.Compressor{Compress: cfg.Compress}}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	old := cmp.Or(g.plan.Load(), &plan{basis: new(basis)})
+	b := &basis{
+		config: cfg, ownHost: ownHost, upstreams: map[string]*upstream.Upstream{}, guards: map[string]*guard.Guard{},
+		compressor: &compress.Compressor{Compress: cfg.Compress},
+	}
 	for name, u := range cfg.Upstreams {
-		p.upstreams[name] = upstream.New(u, old.upstreams[name], g.metrics.Upstream(name))
+		b.upstreams[name] = upstream.New(u, old.upstreams[name], g.metrics.Upstream(name))
 	}
 	for name, r := range cfg.Routes {
+		for _, pattern := range r.Match {
+			b.guards[pattern.String()] = guard.New(cfg, name, pattern, &g.keep)
+			b.restricts = b.restricts || b.guards[pattern.String()].Restricts()
+		}
+		b.respells = b.respells || r.Params != nil || len(r.Cache.Ignore.Query) > 0
+	}
+	g.store.Resize(cfg.Cache)
+	warmed = g.install(b)
+
+	g.keep.Sweep()
+	g.metrics.Prune(
+		func(name string) bool { return name == "" || cfg.Routes[name] != nil },
+		func(name string) bool { return cfg.Upstreams[name] != nil })
+	return warmed
+}
+
+// install compiles the routes and puts them to use.
+func (g *Gateway) install(b *basis) (warmed <-chan struct{}) {
+	warming, stopWarming := context.WithCancel(context.Background())
+	p := &plan{basis: b, stopWarming: stopWarming}
+	for name, r := range b.config.Routes {
 		for _, pattern := range r.Match {
 			p.routes.Add(pattern, g.compile(p, name, pattern))
 		}
 	}
-	var warming context.Context
-	warming, p.stopWarming = context.WithCancel(context.Background())
-
-	g.store.Resize(cfg.Cache)
-	g.plan.Store(p)
-	old.stopWarming()
-	g.metrics.Prune(
-		func(name string) bool { return name == "" || cfg.Routes[name] != nil },
-		func(name string) bool { return cfg.Upstreams[name] != nil })
-	return p.warmer(ownHost).Start(warming)
-}
-
-func (g *Gateway) compile(p *plan, name string, pattern route.Pattern) *compiledRoute {
-	r, observer := p.config.Routes[name], g.observer(name)
-	origin := p.upstreams[r.Upstream]
-	return &compiledRoute{
-		observer: observer,
-		maxBody:  r.MaxBody,
-		cache: httpcache.NewStage(g.store, httpcache.Route{
-			Name: name, Cache: r.Cache, Params: pattern.Params,
-			Origin: origin, OriginIdentity: r.Upstream + " " + origin.Identity(), Compressor: p.compressor, Metrics: observer.metrics, Warn: observer.warn,
-		}),
+	warmer := p.warmer()
+	if old := g.plan.Swap(p); old != nil {
+		old.stopWarming()
 	}
+	return warmer.Start(warming)
 }
 
-func (p *plan) warmer(ownHost string) *httpcache.Warmer {
+func (p *plan) warmer() *httpcache.Warmer {
 	warmer := new(httpcache.Warmer)
 	for name, r := range p.config.Routes {
 		for _, location := range r.Cache.Warm {
 			added := map[string]bool{}
 			for _, pattern := range r.Match {
-				host := cmp.Or(location.Host, pattern.Host, ownHost)
-				if req, found := p.resolve(location, host); !added[host] && found != nil && found.observer.route == name {
-					warmer.Add(found.cache, req, location.Host == "")
+				host := cmp.Or(location.Host, pattern.Host, p.ownHost)
+				req, found := p.resolve(location, host)
+				if !added[host] && found != nil && found.name == name && cmp.Or(found.switched.Mode, client.Normal) == client.Normal {
+					found.main.origin.aim(req)
+					warmer.Add(found.main.cache, req, location.Host == "")
 					added[host] = true
 				}
 			}
@@ -90,12 +105,18 @@ func (p *plan) resolve(l config.Location, host string) (*exchange.Request, *comp
 		return nil, nil
 	}
 	req.Header.Del(exchange.ForwardedFor)
-	found, _, _ := p.routes.Match(req)
+	found, ok, _ := p.routes.Match(req)
+	if !ok || found.guard.Canonicalize(req) != nil {
+		return nil, nil
+	}
 	return req, found
 }
 
-// Close stops warming and closes the idle connections to upstreams.
+// Close stops the work in the background, and closes the idle connections to upstreams.
 func (g *Gateway) Close() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.keep.Close()
 	if p := g.plan.Load(); p != nil {
 		p.stopWarming()
 		for _, u := range p.upstreams {

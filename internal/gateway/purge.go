@@ -54,20 +54,22 @@ func parseLocations(texts []string) ([]config.Location, error) {
 	return locations, nil
 }
 
-// withKeyed adds each URL as its route keys it, without the parameters that the route ignores.
+// withKeyed adds each URL as its route keys it, with its params applied and without those that it ignores.
 func (p *plan) withKeyed(urls []config.Location) []config.Location {
-	anyHost := append(p.routes.Hosts(), "")
+	if !p.respells {
+		return urls
+	}
 	for _, url := range urls {
-		hosts := anyHost
-		if url.Host != "" {
-			hosts = []string{url.Host}
-		}
-		if !strings.Contains(url.Target, "?") {
-			continue
+		hosts := []string{url.Host}
+		if url.Host == "" {
+			hosts = append(hosts, p.routes.Hosts()...)
 		}
 		for _, host := range hosts {
-			if _, found := p.resolve(url, host); found != nil && found.cache.Keyed(url) != url {
-				urls = append(urls, found.cache.Keyed(url))
+			if req, found := p.resolve(url, host); found != nil {
+				keyed := config.Location{Host: url.Host, Target: found.main.cache.KeyedTarget(req)}
+				if keyed.Target != url.Target {
+					urls = append(urls, keyed)
+				}
 			}
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"math/rand/v2"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
@@ -50,15 +49,24 @@ func (f *fetch) file() *filing {
 		o.phrase = strings.Clone(resp.Reason)
 	}
 	o.setHeader(resp.Header)
-	if o.vary = varyNames(o.header); !f.trimmed && o.header.Has("Content-Encoding") && !slices.Contains(o.vary, acceptEncoding) {
-		o.vary = append(o.vary, acceptEncoding)
-	}
+	o.vary = varyNames(o.header, f.unstatedVary()...)
 	o.selector = strings.Clone(f.selector(f.req, o.vary))
 	e.Tags = append(f.requestTags(f.req), responseTags(o.header)...)
 	return &filing{
 		Stage: f.Stage, key: strings.Clone(f.key), entry: e, seen: f.entry, class: f.class, flight: f.flight,
 		keep: f.why == "", hasGoodCopy: f.hasGoodCopy(), check: f.mustCheck(),
 	}
+}
+
+// unstatedVary returns the fields that the origin has seen, and may have answered by without saying so.
+func (f *fetch) unstatedVary() (names []string) {
+	if !f.trimmed && f.resp.Header.Has("Content-Encoding") {
+		names = append(names, acceptEncoding)
+	}
+	if !f.trimmed && f.credential != "" && !f.terms.public {
+		names = append(names, f.credential)
+	}
+	return names
 }
 
 // collect reads the reply's body into an entry.

@@ -244,7 +244,9 @@ func (f *fetch) dependsOn() []string {
 	names := varyNames(f.resp.Header)
 	switch f.resp.Status {
 	case http.StatusUnauthorized, http.StatusForbidden, http.StatusFound, http.StatusSeeOther, http.StatusTemporaryRedirect:
-		names = append(names, "cookie")
+		if names = append(names, "cookie"); f.credential != "" {
+			names = append(names, strings.ToLower(f.credential))
+		}
 	}
 	return names
 }

@@ -142,6 +142,6 @@ func (r *read) answerFailure(err error) error {
 	r.warn("serving a stale copy", r.req, err)
 	r.resp.Cache.Outcome = exchange.Stale
 	r.answer()
-	r.resp.Header.Add("Weir-Degraded", "stale")
+	r.resp.Degraded = "stale"
 	return nil
 }

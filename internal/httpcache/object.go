@@ -101,6 +101,9 @@ func (p *policy) staleAt(e *entry) time.Time {
 	if lifetime == unset {
 		lifetime = p.lifetimeFor(o.status)
 	}
+	if p.overrideTTL != 0 && lifetime > 0 && isGood(o.status) {
+		lifetime = p.overrideTTL
+	}
 	at := o.born.Add(time.Duration(float64(lifetime) * o.share))
 	if purged, ok := e.SoftPurged(); ok && purged.Before(at) {
 		return purged
@@ -110,13 +113,17 @@ func (p *policy) staleAt(e *entry) time.Time {
 
 // lifetimeFor returns the lifetime that the route gives a reply whose origin is silent.
 func (p *policy) lifetimeFor(status int) time.Duration {
-	switch status {
-	case 200, 203, 204, 300, 301, 308:
+	switch {
+	case isGood(status):
 		return time.Duration(p.TTL)
-	case 404, 410:
+	case status == 404 || status == 410:
 		return p.Negative
 	}
 	return 0
+}
+
+func isGood(status int) bool {
+	return status == 200 || status == 203 || status == 204 || status == 300 || status == 301 || status == 308
 }
 
 // window returns for how long a stale response may be used: as the origin stated, or else as the

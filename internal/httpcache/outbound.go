@@ -18,11 +18,8 @@ func (p *policy) outbound(req *exchange.Request, whole bool, stored *object) *ex
 	if !whole && !p.trimmed && !p.Ignore.Host && len(p.Ignore.Query)+len(p.Ignore.Cookies) == 0 {
 		return req
 	}
-	out := &exchange.Request{
-		Method: req.Method, Scheme: req.Scheme, Host: req.Host, Target: p.target(req.Target, &req.Scratch),
-		Header: make(exchange.Header, 0, len(req.Header)+2), Body: exchange.Body{Length: exchange.Unknown},
-		Client: req.Client, Shared: req.Shared, IP: req.IP, ID: req.ID, Start: req.Start, Params: req.Params,
-	}
+	out := req.Onward()
+	out.Target, out.Body = p.target(req.Target, &req.Scratch), exchange.Body{Length: exchange.Unknown}
 	if p.trimmed {
 		p.addKeyed(out, req)
 	}
@@ -64,7 +61,7 @@ func (p *policy) addKeyed(out, req *exchange.Request) {
 		switch {
 		case ref.Source == template.IP:
 			add(exchange.ForwardedFor, req.IP)
-		case ref.Source == template.Cookie && p.keysHeader("Cookie"):
+		case ref.Source == template.JWT, ref.Source == template.Cookie && p.keysHeader("Cookie"):
 		case readsCookies(ref):
 			p.addCookies(out, req, ref)
 		case !asksForPart(exchange.Field{Name: ref.Name}):

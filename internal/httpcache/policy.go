@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"hash/maphash"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/exchange"
@@ -23,19 +25,30 @@ type policy struct {
 
 	bypass  []template.Ref
 	tags    []template.Template
-	edition uint64 // changes with the route's name, tags and valid
-	// What vary adds to the key. Parameters and the query are there already.
+	edition uint64 // changes with the route's name, tags, valid and override
+
+	credential  string
+	overrideTTL time.Duration
+
+	// What vary and the rewrites add to the key. Parameters and the query are there already.
 	keyed          []template.Ref
 	keyedHeaders   []string
 	keysSomeCookie bool
 }
 
-func newPolicy(route string, cfg config.RouteCache, params []string, upstream string) policy {
-	p := policy{RouteCache: cfg, routeTag: routeTag + route, trimmed: cfg.TTL != 0, tags: bind(cfg.Tags, params)}
-	for _, t := range bind(cfg.Bypass, params) {
+func newPolicy(r Route) policy {
+	cfg := r.Cache
+	p := policy{
+		RouteCache: cfg, routeTag: routeTag + r.Name, trimmed: cfg.TTL != 0, tags: bind(cfg.Tags, r.Params),
+		credential: r.Credential, overrideTTL: r.Override.TTL,
+	}
+	if r.Override.KeepStale {
+		p.StaleIfError = config.Forever
+	}
+	for _, t := range bind(cfg.Bypass, r.Params) {
 		p.bypass = append(p.bypass, t.Refs()...)
 	}
-	for _, t := range bind(cfg.Vary, params) {
+	for _, t := range bind(slices.Concat(cfg.Vary, r.Rewrites), r.Params) {
 		for _, ref := range t.Refs() {
 			if slices.Contains(p.keyed, ref) {
 				continue
@@ -45,22 +58,22 @@ func newPolicy(route string, cfg config.RouteCache, params []string, upstream st
 				p.keyedHeaders = append(p.keyedHeaders, ref.Name)
 			case template.Cookie:
 				p.keysSomeCookie = true
-			case template.Param, template.Query:
+			case template.Param, template.Query, template.Body:
 				continue
 			}
 			p.keyed = append(p.keyed, ref)
 		}
 	}
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %t %q %#v", upstream, p.trimmed, cfg.Vary, cfg.Ignore))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %t %q %#v", r.OriginIdentity, p.trimmed, cfg.Vary, cfg.Ignore))
 	p.prefix = string(sum[:12])
-	p.edition = maphash.String(fingerprintSeed, fmt.Sprintf("%q %q %q %q", route, cfg.Tags, params, cfg.Valid))
+	p.edition = maphash.String(fingerprintSeed, fmt.Sprintf("%q %q %q %q %v", r.Name, cfg.Tags, r.Params, cfg.Valid, r.Override))
 	return p
 }
 
 func bind(templates []template.Template, params []string) []template.Template {
 	bound := make([]template.Template, len(templates))
 	for i, t := range templates {
-		bound[i], _ = t.Bind(params) // the configuration has been checked
+		bound[i] = t.MustBind(params)
 	}
 	return bound
 }
@@ -76,7 +89,7 @@ func (p *policy) keysCookie(name string) bool {
 func (p *policy) classOf(req *exchange.Request) (c class) {
 	for _, f := range req.Header {
 		switch {
-		case f.Is("Authorization") && !p.keysHeader(f.Name):
+		case f.Is("Authorization") && !p.keysHeader(f.Name) && !(p.trimmed && f.Is(p.credential)):
 			c |= withAuthorization
 		case f.Is("Cookie") && !p.trimmed:
 			c |= withCookie
@@ -136,7 +149,10 @@ func (p *policy) appendKeyed(b []byte, req *exchange.Request) []byte {
 			continue
 		}
 		for value := range ref.Values(req) {
-			b = append(append(b, '\n'), value...)
+			if b = append(b, '\n'); ref.Source == template.JWT { // which may hold anything
+				b = append(strconv.AppendInt(b, int64(len(value)), 10), ':')
+			}
+			b = append(b, value...)
 		}
 	}
 	return b

@@ -81,19 +81,12 @@ func locationTags(locations []config.Location) []string {
 	return tags
 }
 
-// Keyed returns a location as the route's keys have it.
-func (s *Stage) Keyed(l config.Location) config.Location {
-	l.Target = s.target(l.Target, new(exchange.Scratch))
-	return l
-}
+// KeyedTarget returns a request's target as the route's keys have it, in its scratch memory.
+func (s *Stage) KeyedTarget(req *exchange.Request) string { return s.target(req.Target, &req.Scratch) }
 
 // invalidate drops what a successful write may have changed (RFC 9111, 4.4).
 func (s *Stage) invalidate(req *exchange.Request, resp *exchange.Response) {
-	written := config.Location{Host: req.Site, Target: req.Target}
-	changed := []config.Location{written}
-	if len(s.Ignore.Query) > 0 {
-		changed = append(changed, s.Keyed(written))
-	}
+	changed := []config.Location{{Host: req.Site, Target: req.Target}}
 	for _, f := range resp.Header {
 		if !f.Is("Location") && !f.Is("Content-Location") {
 			continue
@@ -107,5 +100,5 @@ func (s *Stage) invalidate(req *exchange.Request, resp *exchange.Response) {
 			changed = append(changed, config.Location{Host: req.Site, Target: u.RequestURI()})
 		}
 	}
-	s.store.Purge(Purge{URLs: changed})
+	s.store.Purge(Purge{URLs: s.asKeyed(changed)})
 }

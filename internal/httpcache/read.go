@@ -121,13 +121,14 @@ func (r *read) passWhole(why reason) error {
 	return r.forward(r.req, r.resp)
 }
 
-// adopt takes over an entry from before a reload, when it may have belonged to another route. It must
+// adopt takes over an entry from before a reload or a switch, when it may have belonged to another route. It must
 // pass this route's valid, and the purges since its fetch began apply to this route's tags too.
 func (r *read) adopt() {
 	old := r.entry
-	e := &entry{Value: old.Value, Tags: slices.Concat(r.requestTags(r.req), old.Tags), Until: old.Until, Began: old.Began}
+	e := &entry{Value: old.Value, Tags: slices.Concat(r.requestTags(r.req), old.Tags), Began: old.Began}
 	slices.Sort(e.Tags)
 	e.Tags, e.Value.edition, e.Size = slices.Compact(e.Tags), r.edition, e.Value.size()
+	e.Until = r.keepUntil(e, r.now)
 	valid, key := true, strings.Clone(r.key)
 	if o := &e.Value; r.Valid.IsSet() && o.status/100 == 2 {
 		valid, _ = r.Valid.Holds(o.status, o.header, o.body.Plain())

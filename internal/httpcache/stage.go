@@ -7,25 +7,42 @@ package httpcache
 import (
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/weirproxy/weir/internal/compress"
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/exchange"
 	"github.com/weirproxy/weir/internal/metrics"
+	"github.com/weirproxy/weir/internal/template"
 )
 
 // A Route is what a Stage needs to know of its route.
 type Route struct {
 	Name   string
 	Cache  config.RouteCache
-	Params []string // of the pattern that the stage serves
-	Origin exchange.Handler
+	Params []string // the names of its requests' parameters
+	// Rewrites are the templates that shape what the origin is asked. What they refer to is keyed.
+	Rewrites []template.Template
+	// Credential is the field that the route's auth has checked, if it has one.
+	Credential string
+	Override   Override
+	Origin     exchange.Handler
 	// OriginIdentity changes when the origin's content does, and with it every key.
 	OriginIdentity string
 	Compressor     *compress.Compressor
 	Metrics        *metrics.Route
 	// Warn reports a failure that no client sees.
 	Warn func(message string, req *exchange.Request, err error)
+	// AsKeyed adds to some URLs the spellings that their routes' keys have.
+	AsKeyed func([]config.Location) []config.Location
+}
+
+// An Override is an operator's word over the origin's and the route's, for what is stored already too.
+type Override struct {
+	// TTL replaces the lifetime of each good response that has one, unless it is zero.
+	TTL time.Duration
+	// KeepStale lets the route's stale_if_error last for ever.
+	KeepStale bool
 }
 
 // A Stage answers a route's requests from the store where it can, and from the origin otherwise.
@@ -36,11 +53,15 @@ type Stage struct {
 	compressor *compress.Compressor
 	metrics    *metrics.Route
 	warn       func(string, *exchange.Request, error)
+	asKeyed    func([]config.Location) []config.Location
+	warmPaths  []string // that are warmed on any host
 }
 
 // NewStage returns the stage for one pattern of a route.
 func NewStage(store *Store, r Route) *Stage {
-	return &Stage{newPolicy(r.Name, r.Cache, r.Params, r.OriginIdentity), store, r.Origin, r.Compressor, r.Metrics, r.Warn}
+	return &Stage{
+		policy: newPolicy(r), store: store, origin: r.Origin, compressor: r.Compressor, metrics: r.Metrics, warn: r.Warn, asKeyed: r.AsKeyed,
+	}
 }
 
 // Serve answers a request.
@@ -52,7 +73,7 @@ func (s *Stage) Serve(req *exchange.Request, resp *exchange.Response) error {
 		}
 		return err
 	}
-	r := read{Stage: s, req: req, resp: resp, class: s.classOf(req), now: req.Start}
+	r := read{Stage: s, req: req, resp: resp, class: s.classOf(req), now: req.Start.Add(req.Waited)}
 	if why := s.excludes(req, r.class); why != "" {
 		return r.passWhole(why)
 	}

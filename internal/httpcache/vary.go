@@ -10,9 +10,12 @@ import (
 
 const acceptEncoding = "accept-encoding"
 
-// varyNames returns the fields that a reply varies on, in lower case and sorted.
-func varyNames(header exchange.Header) []string {
+// varyNames returns the fields that a reply varies on and some more, in lower case and sorted.
+func varyNames(header exchange.Header, also ...string) []string {
 	var names []string
+	for _, name := range also {
+		names = append(names, strings.ToLower(name))
+	}
 	for name := range header.List("Vary") {
 		names = append(names, strings.Clone(strings.ToLower(name)))
 	}
@@ -105,12 +108,15 @@ func (p *policy) mismatch(o *object, req *exchange.Request, c class) string {
 	return ""
 }
 
-// addVary tells caches further on what the route's key holds.
+// addVary tells caches further on what the route's key holds, and that it takes a credential.
 func (p *policy) addVary(header *exchange.Header) {
 	for _, name := range p.keyedHeaders {
 		if !header.Lists("Vary", name) {
 			header.Add("Vary", name)
 		}
+	}
+	if p.credential != "" && !header.Lists("Vary", p.credential) {
+		header.Add("Vary", p.credential)
 	}
 	if p.keysSomeCookie && !header.Lists("Vary", "Cookie") {
 		header.Add("Vary", "Cookie")

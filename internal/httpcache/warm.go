@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/exchange"
 )
 
@@ -46,13 +45,12 @@ func (s *sites) add(path string, req *exchange.Request) {
 
 // learnSite notes the host of a request that has missed on a warm path.
 func (r *read) learnSite() {
-	if len(r.Warm) == 0 {
+	if len(r.warmPaths) == 0 {
 		return
 	}
-	bare := config.Location{Target: r.target(r.req.Target, &r.req.Scratch)}
-	if i := slices.Index(r.Warm, bare); i >= 0 {
+	if i := slices.Index(r.warmPaths, r.KeyedTarget(r.req)); i >= 0 {
 		site := r.req.Detach()
-		site.Target, site.IP, site.ID, site.Params = r.Warm[i].Target, "", "", nil
+		site.Target, site.IP, site.ID, site.Params, site.Claims = r.warmPaths[i], "", "", nil, ""
 		site.Header = slices.DeleteFunc(site.Header, func(f exchange.Field) bool { return !describesSite(f) }).Clone()
 		r.store.sites.add(r.routeTag+site.Target, site)
 	}
@@ -78,8 +76,12 @@ func (t warmTarget) read(site *exchange.Request) *read {
 }
 
 // Add makes the warmer look after a request, which has matched the stage's pattern. With bare, it also
-// looks after the same target on the hosts that clients turn out to use.
+// looks after the same target on the hosts that clients turn out to use. The stage must not be
+// serving yet.
 func (w *Warmer) Add(stage *Stage, req *exchange.Request, bare bool) {
+	if req.Target = stage.KeyedTarget(req); bare {
+		stage.warmPaths = append(stage.warmPaths, req.Target)
+	}
 	w.targets = append(w.targets, warmTarget{stage, req, bare})
 }
 

@@ -36,6 +36,7 @@ type Node struct {
 	version string
 	started time.Time
 
+	state   state
 	store   *httpcache.Store
 	log     *accesslog.Log
 	gateway *gateway.Gateway
@@ -60,9 +61,6 @@ func Start(source config.Source, version string) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := datadir.Dir(cfg.Data).Open(); err != nil {
-		return nil, err
-	}
 	n := &Node{source: source, version: version, started: time.Now(), config: cfg}
 	registry := metrics.NewRegistry()
 	n.store, n.log = httpcache.NewStore(cfg.Cache), accesslog.New()
@@ -79,6 +77,10 @@ func Start(source config.Source, version string) (*Node, error) {
 		MaxHeaderBytes:    32 << 10,
 	}
 	n.register(registry)
+	if err := n.state.open(cfg.Data, n.gateway.SetSwitches); err != nil {
+		n.close()
+		return nil, err
+	}
 
 	n.mu.Lock()
 	warmed, err := n.apply(cfg)
@@ -193,6 +195,7 @@ func (n *Node) close() {
 		n.api.Close()
 	}
 	n.certs.Close()
+	n.state.close()
 	n.gateway.Close()
 	n.store.Close()
 	n.log.Close()
@@ -221,5 +224,6 @@ func (n *Node) Status() client.Status {
 	status := n.gateway.Status()
 	status.Version, status.Started, status.Loaded = n.version, n.started, n.loaded
 	status.Listen, status.Connections = n.listeners.addresses(), n.clients.Connections()
+	status.Switches = n.state.switches.List()
 	return status
 }

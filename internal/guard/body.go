@@ -1,11 +1,34 @@
-package gateway
+package guard
 
 import (
+	"cmp"
+	"io"
 	"net/http"
 
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/exchange"
 )
+
+// maxWhole is the largest body that a template is filled in from, on a route without max_body.
+const maxWhole = config.MB
+
+type bodyRule struct {
+	max   config.Size
+	whole bool // a template refers to the body, so it is read before the request goes on
+}
+
+func (r bodyRule) apply(req *exchange.Request) error {
+	if !r.whole {
+		return limitBody(req, r.max)
+	}
+	if err := limitBody(req, cmp.Or(r.max, maxWhole)); err != nil || req.Body.Stream == nil {
+		return err
+	}
+	body, err := io.ReadAll(req.Body.Stream)
+	req.Body = exchange.Whole(body)
+	req.Header.Del("Expect")
+	return err
+}
 
 // limitBody refuses a body that is announced as too large, and cuts one that turns out to be.
 func limitBody(req *exchange.Request, limit config.Size) error {

@@ -1,0 +1,60 @@
+package config
+
+import (
+	"strings"
+	"time"
+
+	"github.com/weirproxy/weir/internal/template"
+)
+
+// RouteCache adds to what the origin's headers say about caching. In the file it may be false.
+type RouteCache struct {
+	Off bool
+	// TTL is the lifetime of a reply that states none. With it, the origin is sent only the key.
+	TTL Lifetime `yaml:"ttl"`
+	// Negative is the same for 404 and 410.
+	Negative time.Duration `yaml:"negative"`
+	// Jitter shortens each lifetime by a random share, up to this one.
+	Jitter               float64       `yaml:"jitter"`
+	StaleWhileRevalidate time.Duration `yaml:"stale_while_revalidate"`
+	StaleIfError         time.Duration `yaml:"stale_if_error"`
+	// Bypass sends a request through whole if it has a value for any of these.
+	Bypass []template.Template `yaml:"bypass"`
+	// Vary adds to the key.
+	Vary   []template.Template `yaml:"vary"`
+	Ignore Ignore              `yaml:"ignore"`
+	Tags   []template.Template `yaml:"tags"`
+	// Valid must hold of a 2xx reply, or the fetch has failed.
+	Valid template.Condition `yaml:"valid"`
+	// Warm are fetched at start and kept fresh.
+	Warm []Location `yaml:"warm"`
+}
+
+// UnmarshalText reads the short form, true or false.
+func (c *RouteCache) UnmarshalText(text []byte) error { return parseOff(string(text), &c.Off) }
+
+// Ignore names what is left out of both the key and the fetch.
+type Ignore struct {
+	Query   Globs `yaml:"query"`
+	Cookies Globs `yaml:"cookies"`
+	Host    bool  `yaml:"host"`
+}
+
+func (c *RouteCache) check(r *report, path string) {
+	r.require(c.Jitter >= 0 && c.Jitter < 1, path+".jitter", "must be a share from 0 to less than 1, such as 0.1")
+	r.require(c.Negative == 0 || c.TTL != 0, path+".negative", "needs ttl, without which the origin's headers alone decide")
+	for key, templates := range map[string][]template.Template{"bypass": c.Bypass, "vary": c.Vary, "tags": c.Tags} {
+		for i, t := range templates {
+			at := index(path+"."+key, i)
+			r.require(t.String() != "" && (key == "tags" || len(t.Refs()) > 0), at,
+				"%q refers to nothing in the request; write one such as \"{header.Accept-Language}\" or \"{cookie.session}\"", t)
+			r.require(!t.Uses(template.Body), at, "a read that is cached has no body")
+		}
+	}
+}
+
+func (i Ignore) covers(ref template.Ref) bool {
+	return ref.Source == template.Query && i.Query.Match(ref.Name) ||
+		ref.Source == template.Cookie && i.Cookies.Match(ref.Name) ||
+		ref.Source == template.Header && i.Host && strings.EqualFold(ref.Name, "Host")
+}

@@ -1,0 +1,106 @@
+package gateway
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/weirproxy/weir/client"
+	"github.com/weirproxy/weir/internal/compress"
+	"github.com/weirproxy/weir/internal/config"
+	"github.com/weirproxy/weir/internal/httpcache"
+	"github.com/weirproxy/weir/internal/rewrite"
+	"github.com/weirproxy/weir/internal/route"
+	"github.com/weirproxy/weir/internal/template"
+)
+
+// A compilation makes one pattern of a route ready to serve.
+type compilation struct {
+	plan   *plan
+	store  *httpcache.Store
+	config *config.Route
+	params []string
+	route  *compiledRoute
+}
+
+func (g *Gateway) compile(p *plan, name string, pattern route.Pattern) *compiledRoute {
+	cfg := p.config.Routes[name]
+	r := &compiledRoute{
+		name: name, pattern: pattern, observer: g.observer(name), guard: p.guards[pattern.String()],
+		switched: g.switches[name], compressor: p.compressor, diverts: map[string]way{},
+	}
+	c := compilation{p, g.store, cfg, cfg.Params.Of(pattern), r}
+	r.main, r.fallback, r.response = c.way(cfg.Upstream), c.fallback(), rewrite.NewFields(cfg.Headers.Response, c.params)
+	for _, limit := range cfg.Limits {
+		if limit.Divert != "" {
+			r.diverts[limit.Divert] = c.way(limit.Divert)
+		}
+	}
+	return r
+}
+
+func (c compilation) way(upstream string) way {
+	o, switched := c.origin(upstream), c.route.switched
+	stage := httpcache.Route{
+		Name: c.route.name, Cache: c.config.Cache, Params: c.params, Origin: o,
+		OriginIdentity: upstream + " " + o.upstream.Identity(),
+		Override:       httpcache.Override{TTL: switched.TTL, KeepStale: switched.Mode == client.CacheOnly},
+		Compressor:     c.plan.compressor, Metrics: c.route.observer.metrics, Warn: c.route.observer.warn, AsKeyed: c.plan.withKeyed,
+	}
+	if o.target != nil || o.fields != nil {
+		rewrites := c.config.Rewrites()
+		for _, key := range slices.Sorted(maps.Keys(rewrites)) {
+			stage.Rewrites = append(stage.Rewrites, rewrites[key])
+		}
+		stage.OriginIdentity += fmt.Sprintf(" %q %q %q", c.route.pattern, rewrites, c.requestEdits(upstream).Remove)
+	}
+	if c.config.Auth != nil {
+		stage.Credential = string(c.config.Auth.Header)
+	}
+	if switched.Mode == client.CacheOnly {
+		stage.Origin = barrier{switched}
+	}
+	return way{httpcache.NewStage(c.store, stage), o}
+}
+
+func (c compilation) origin(upstream string) *origin {
+	cfg := c.plan.config.Upstreams[upstream]
+	return &origin{
+		upstream: c.plan.upstreams[upstream],
+		timeout:  c.config.Timeout,
+		affinity: c.affinity(cfg),
+		target:   rewrite.NewTarget(c.config.Path, c.route.pattern, c.params),
+		fields:   rewrite.NewFields(c.requestEdits(upstream), c.params),
+		bodiless: !cfg.Forward.Body,
+	}
+}
+
+// affinity is nil also on a route that lacks the parameters that the balancer's key names.
+func (c compilation) affinity(upstream *config.Upstream) *template.Template {
+	key, ok := upstream.Affinity()
+	if bound, err := key.Bind(c.params); ok && err == nil {
+		return &bound
+	}
+	return nil
+}
+
+func (c compilation) requestEdits(upstream string) config.Edits {
+	edits := c.config.Headers.Request
+	if !c.plan.config.Upstreams[upstream].Forward.Headers {
+		edits.Remove = append(slices.Clip(edits.Remove), "*")
+	}
+	return edits
+}
+
+func (c compilation) fallback() *fallback {
+	cfg := c.config.Fallback
+	switch {
+	case cfg == nil:
+		return nil
+	case cfg.Upstream != "":
+		return &fallback{Fallback: cfg, route: c.route, origin: c.origin(cfg.Upstream)}
+	}
+	body, _ := compress.NewForms(compress.Identity, []byte(cfg.Body), math.MaxInt64) // which has nothing to decode
+	return &fallback{Fallback: cfg, route: c.route, body: body}
+}

@@ -1,0 +1,51 @@
+package gateway
+
+import (
+	"net/http"
+	"strings"
+
+	"github.com/weirproxy/weir/internal/exchange"
+	"github.com/weirproxy/weir/internal/guard"
+	"github.com/weirproxy/weir/internal/route"
+)
+
+// match finds a request's route, and sets its Params. A preflight belongs to the route of the request
+// that it asks about, if that route has cors.
+func (p *plan) match(req *exchange.Request) (*compiledRoute, error) {
+	if method := guard.PreflightFor(req); method != "" {
+		req.Method = method
+		found, ok, _ := p.routes.Match(req)
+		if req.Method = http.MethodOptions; ok && found.guard.HasCORS() {
+			return found, nil
+		}
+	}
+	found, ok, allowed := p.routes.Match(req)
+	switch {
+	case !ok:
+		return nil, unrouted(allowed)
+	case p.restricts && p.slipsPast(req, found):
+		return nil, exchange.Refuse(http.StatusBadRequest, `the path has a %%2F, \ or ; that would make it another route's to some backends`)
+	}
+	return found, nil
+}
+
+// slipsPast reports whether an origin could take the path for that of a guarded route. That does not
+// count if the guarded pattern fits the path as it is, and has lost to a more specific one.
+func (p *plan) slipsPast(req *exchange.Request, found *compiledRoute) bool {
+	for _, path := range route.OtherReadings(req.Path()) {
+		other, ok, _ := p.routes.Match(&exchange.Request{Method: req.Method, Host: req.Host, Target: path})
+		if ok && other.name != found.name && other.guard.Restricts() && !other.pattern.Matches(req) {
+			return true
+		}
+	}
+	return false
+}
+
+func unrouted(allowed []string) error {
+	if len(allowed) == 0 {
+		return &exchange.Error{Status: http.StatusNotFound, Code: "destination_not_found", Detail: "no route matches the request"}
+	}
+	refusal := exchange.Refuse(http.StatusMethodNotAllowed, "no route takes this method on this path")
+	refusal.Field = exchange.Field{Name: "Allow", Value: strings.Join(allowed, ", ")}
+	return refusal
+}

@@ -1,0 +1,101 @@
+package gateway
+
+import (
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/weirproxy/weir/client"
+	"github.com/weirproxy/weir/internal/compress"
+	"github.com/weirproxy/weir/internal/control"
+	"github.com/weirproxy/weir/internal/exchange"
+	"github.com/weirproxy/weir/internal/guard"
+	"github.com/weirproxy/weir/internal/httpcache"
+	"github.com/weirproxy/weir/internal/rewrite"
+	"github.com/weirproxy/weir/internal/route"
+)
+
+// A compiledRoute serves the requests that match one pattern of a route.
+type compiledRoute struct {
+	name       string
+	pattern    route.Pattern
+	observer   *observer
+	guard      *guard.Guard
+	switched   control.Switch
+	main       way
+	diverts    map[string]way // by upstream
+	fallback   *fallback
+	compressor *compress.Compressor
+	response   *rewrite.Fields
+}
+
+// A way leads through the cache to one upstream. Each upstream's responses have keys of their own.
+type way struct {
+	cache  *httpcache.Stage
+	origin *origin
+}
+
+// serve is the life of a request on its route.
+func (r *compiledRoute) serve(req *exchange.Request, resp *exchange.Response) error {
+	if r.guard.HasCORS() && guard.PreflightFor(req) != "" {
+		return r.guard.Preflight(req, resp)
+	}
+	var pass guard.Pass
+	if err := r.guard.Admit(req, &pass); err != nil {
+		return err
+	}
+	defer pass.Escort(req, resp)
+	err := r.ask(req, resp, pass.Divert)
+	if r.fallback != nil && r.switched.Mode != client.Off {
+		err = r.fallback.cover(req, resp, err)
+	}
+	if err == nil {
+		r.compressor.Apply(req, resp)
+	}
+	return err
+}
+
+// ask gets the answer of the cache or an upstream, as far as the route's switch lets it.
+func (r *compiledRoute) ask(req *exchange.Request, resp *exchange.Response, divert string) error {
+	if mode := r.switched.Mode; mode == client.Off || mode == client.Fallback {
+		return refusalBy(r.switched)
+	}
+	way := r.main
+	if divert != "" {
+		way = r.diverts[divert]
+	}
+	way.origin.aim(req)
+	return way.cache.Serve(req, resp)
+}
+
+// dress gives any response of the route, an error too, the fields that the route adds.
+func (r *compiledRoute) dress(req *exchange.Request, resp *exchange.Response) {
+	r.guard.Label(req, resp)
+	if r.response == nil {
+		return
+	}
+	own, kind := resp.Err != nil || resp.Degraded == r.name, resp.Header.Get("Content-Type")
+	resp.Header = r.response.Append(resp.Header[:0], resp.Header, req)
+	if own { // what the route says of its pages does not hold of these
+		forbidStoring(&resp.Header)
+	}
+	if own && kind != "" {
+		resp.Header.Set("Content-Type", kind)
+	}
+}
+
+var errSwitched = errors.New("an operator has switched the route")
+
+func refusalBy(s control.Switch) error {
+	wait := 30 * time.Second
+	if !s.Until.IsZero() {
+		wait = min(wait, time.Until(s.Until))
+	}
+	detail := "the route is switched off"
+	if s.Mode == client.CacheOnly {
+		detail = "the route is switched to cache_only, and the cache has no answer"
+	}
+	return &exchange.Error{
+		Status: http.StatusServiceUnavailable, Code: "proxy_internal_response", Detail: detail, Cause: errSwitched, RetryAfter: exchange.RetryIn(wait),
+	}
+}

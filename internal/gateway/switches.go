@@ -1,0 +1,37 @@
+package gateway
+
+import (
+	"fmt"
+	"net/http"
+
+	"github.com/weirproxy/weir/client"
+	"github.com/weirproxy/weir/internal/control"
+)
+
+// SetSwitches replaces all routes' switches, for the requests that begin from now on.
+func (g *Gateway) SetSwitches(switches map[string]control.Switch) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.switches = switches
+	if p := g.plan.Load(); p != nil {
+		g.install(p.basis)
+	}
+}
+
+// CheckSwitch says why a route cannot be switched like this, if it cannot.
+func (g *Gateway) CheckSwitch(name string, s control.Switch) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	cfg := g.plan.Load().config.Routes[name]
+	_, switched := g.switches[name]
+	switch {
+	case cfg == nil && switched && s.IsNormal(): // the switch of a route that has left the file
+	case cfg == nil:
+		return &client.Error{Status: http.StatusNotFound, Detail: fmt.Sprintf("no route is named %q", name)}
+	case s.Mode == client.Fallback && cfg.Fallback == nil:
+		return fmt.Errorf("route %s has no fallback", name)
+	case s.TTL != 0 && cfg.Cache.Off:
+		return fmt.Errorf("route %s has cache: false, so a ttl would do nothing", name)
+	}
+	return nil
+}

@@ -1,0 +1,76 @@
+// Package guard decides whether a route serves a request: by who the client is, what it presents, what
+// it asks for and how much it has had already. Guards run before the cache.
+package guard
+
+import (
+	"github.com/weirproxy/weir/internal/config"
+	"github.com/weirproxy/weir/internal/exchange"
+	"github.com/weirproxy/weir/internal/route"
+)
+
+// A Guard stands before one pattern of a route. It does not change.
+type Guard struct {
+	allow, deny *list
+	auth        *auth
+	cors        *cors
+	params      *params
+	body        bodyRule
+	limits      limits
+}
+
+// New returns the guard for one pattern of the named route. It keeps its state in keep.
+func New(cfg *config.Config, name string, pattern route.Pattern, keep *Keep) *Guard {
+	r := cfg.Routes[name]
+	return &Guard{
+		allow:  newList(r.Allow, keep),
+		deny:   newList(r.Deny, keep),
+		auth:   newAuth(r.Auth, keep),
+		cors:   newCORS(r.CORS),
+		params: newParams(r.Params, pattern),
+		body:   bodyRule{max: r.MaxBody, whole: cfg.ReadsBody(r)},
+		limits: newLimits(name, r.Limits, r.Params.Of(pattern), keep),
+	}
+}
+
+// Admit lets a request through or says why not. It may wait, and it puts the query in its canonical
+// form. Unless it fails, the caller must call [Pass.Escort].
+func (g *Guard) Admit(req *exchange.Request, pass *Pass) error {
+	pass.limits = &g.limits
+	err := g.admit(req, pass)
+	if err != nil {
+		pass.leave()
+	}
+	return err
+}
+
+// admit charges the limits by address first, so that wrong guesses at a credential cost the guesser,
+// and the others last, so that they cost no one else.
+func (g *Guard) admit(req *exchange.Request, pass *Pass) error {
+	if err := g.checkAccess(req); err != nil {
+		return err
+	}
+	if err := pass.charge(req, 0, g.limits.byAddress); err != nil {
+		return err
+	}
+	if err := g.auth.check(req); err != nil {
+		return err
+	}
+	if err := g.params.apply(req); err != nil {
+		return err
+	}
+	if err := g.body.apply(req); err != nil {
+		return err
+	}
+	if err := pass.charge(req, g.limits.byAddress, len(g.limits.all)); err != nil {
+		return err
+	}
+	return pass.awaitTurn(req)
+}
+
+// Restricts reports whether a client could gain by going round the guard.
+func (g *Guard) Restricts() bool {
+	return g.allow != nil || g.deny != nil || g.auth != nil || g.params != nil || len(g.limits.all) > 0
+}
+
+// Canonicalize treats the parameters of a request that weir makes itself as Admit would.
+func (g *Guard) Canonicalize(req *exchange.Request) error { return g.params.apply(req) }

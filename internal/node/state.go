@@ -1,0 +1,59 @@
+package node
+
+import (
+	"io"
+	"log/slog"
+
+	"github.com/weirproxy/weir/client"
+	"github.com/weirproxy/weir/internal/control"
+	"github.com/weirproxy/weir/internal/datadir"
+	"github.com/weirproxy/weir/internal/stream"
+)
+
+// state is the data folder, and what runs on it.
+type state struct {
+	lock     io.Closer
+	engine   *stream.Engine
+	switches *control.Switches
+}
+
+// open leaves what it has opened for close, after an error too.
+func (s *state) open(dir string, applySwitches func(map[string]control.Switch)) (err error) {
+	if s.lock, err = datadir.Dir(dir).Open(); err != nil {
+		return err
+	}
+	if s.engine, err = stream.Start(dir); err != nil {
+		return err
+	}
+	s.switches, err = control.OpenSwitches(s.engine, applySwitches)
+	return err
+}
+
+func (s *state) close() {
+	if s.switches != nil {
+		s.switches.Close()
+	}
+	if s.engine != nil {
+		s.engine.Close()
+	}
+	if s.lock != nil {
+		s.lock.Close()
+	}
+}
+
+// Switches lists the routes that are not normal.
+func (n *Node) Switches() client.Switches { return client.Switches{Switches: n.state.switches.List()} }
+
+// Switch switches a route.
+func (n *Node) Switch(route string, asked client.Switch) (client.SwitchStatus, error) {
+	to, err := control.Parse(asked)
+	if err == nil {
+		err = n.gateway.CheckSwitch(route, to)
+	}
+	if err != nil {
+		return client.SwitchStatus{}, err
+	}
+	status := to.Status(route)
+	slog.Info("switched", "route", route, "mode", status.Mode, "ttl", asked.TTL, "for", asked.For)
+	return status, n.state.switches.Set(route, to)
+}

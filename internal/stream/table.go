@@ -1,0 +1,61 @@
+package stream
+
+import (
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// A Table maps any names to values that are stored as JSON. A change is on disk when it returns.
+type Table[T any] struct {
+	bucket jetstream.KeyValue
+}
+
+// The engine's keys are subjects, in which a dot is not text.
+var keyCoding = base64.RawURLEncoding
+
+// OpenTable returns the table with this name, and makes it if need be.
+func OpenTable[T any](ctx context.Context, e *Engine, name string) (Table[T], error) {
+	bucket, err := e.js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: name})
+	return Table[T]{bucket}, err
+}
+
+// All returns every value.
+func (t Table[T]) All(ctx context.Context) (map[string]T, error) {
+	watcher, err := t.bucket.WatchAll(ctx, jetstream.IgnoreDeletes())
+	if err != nil {
+		return nil, err
+	}
+	defer watcher.Stop() //nolint:errcheck // the values are in hand
+	all := map[string]T{}
+	for entry := range watcher.Updates() {
+		if entry == nil { // the end of those that are stored
+			return all, nil
+		}
+		var value T
+		name, err := keyCoding.DecodeString(entry.Key())
+		if err = errors.Join(err, json.Unmarshal(entry.Value(), &value)); err != nil {
+			return nil, fmt.Errorf("%s: %w", entry.Key(), err)
+		}
+		all[string(name)] = value
+	}
+	return nil, errors.New("the store did not answer in time")
+}
+
+// Put sets a name's value.
+func (t Table[T]) Put(ctx context.Context, name string, value T) error {
+	encoded, err := json.Marshal(value)
+	if err == nil {
+		_, err = t.bucket.Put(ctx, keyCoding.EncodeToString([]byte(name)), encoded)
+	}
+	return err
+}
+
+// Delete removes a name.
+func (t Table[T]) Delete(ctx context.Context, name string) error {
+	return t.bucket.Delete(ctx, keyCoding.EncodeToString([]byte(name)))
+}

@@ -1,0 +1,126 @@
+package template
+
+import (
+	"iter"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/weirproxy/weir/internal/exchange"
+)
+
+// A Source is the part of a request that a reference reads.
+type Source uint8
+
+// The sources.
+const (
+	Param  Source = iota // {sku}
+	IP                   // {ip}
+	Header               // {header.X-Token}
+	Cookie               // {cookie.region}
+	Query                // {query.q}
+	JWT                  // {jwt.sub}
+	Body                 // {body.sku}
+)
+
+// A Ref is one {reference} in a template.
+type Ref struct {
+	Source Source
+	Name   string
+	index  int // of a parameter, once bound
+}
+
+func (r Ref) String() string {
+	return "{" + [...]string{"", "", "header.", "cookie.", "query.", "jwt.", "body."}[r.Source] + r.Name + "}"
+}
+
+// NamesCookie reports whether the reference is to this cookie. A final * stands for any ending.
+func (r Ref) NamesCookie(name string) bool {
+	prefix, wild := strings.CutSuffix(r.Name, "*")
+	return r.Source == Cookie && (name == r.Name || wild && strings.HasPrefix(name, prefix))
+}
+
+// First returns the request's first value for the reference, or "".
+func (r Ref) First(req *exchange.Request) string {
+	for value := range r.Values(req) {
+		return value
+	}
+	return ""
+}
+
+// Values yields what the request holds for the reference: nothing, one value, or several if the
+// client repeated it.
+func (r Ref) Values(req *exchange.Request) iter.Seq[string] {
+	return func(yield func(string) bool) { r.values(req, yield) }
+}
+
+func (r Ref) values(req *exchange.Request, yield func(string) bool) {
+	switch r.Source {
+	case Param:
+		if r.index < len(req.Params) { // a request that was refused may lack the query's
+			yield(req.Params[r.index])
+		}
+	case IP:
+		yield(req.IP)
+	case Header:
+		if strings.EqualFold(r.Name, "Host") {
+			yield(req.Host)
+			return
+		}
+		for value := range req.Header.Values(r.Name) {
+			if !yield(value) {
+				return
+			}
+		}
+	case Cookie:
+		for cookie := range req.Header.Cookies() {
+			if r.NamesCookie(cookie.Name()) && !yield(cookie.Value()) {
+				return
+			}
+		}
+	case Query:
+		formValues(req.Query(), r.Name, yield)
+	case JWT:
+		yieldAll(jsonValues(gjson.Parse(req.Claims), r.Name), yield)
+	case Body:
+		// Many clients label JSON as a form.
+		if body := string(req.Body.Bytes); req.Header.MediaType() == "application/x-www-form-urlencoded" && !gjson.Valid(body) {
+			formValues(body, r.Name, yield)
+		} else {
+			yieldAll(jsonValues(gjson.Parse(strings.TrimPrefix(body, "\uFEFF")), r.Name), yield)
+		}
+	}
+}
+
+func yieldAll(values []string, yield func(string) bool) {
+	for i := 0; i < len(values) && yield(values[i]); i++ {
+	}
+}
+
+func formValues(form, name string, yield func(string) bool) {
+	for pair := range exchange.QueryPairs(form) {
+		if exchange.UnescapeQuery(pair.Name()) == name && !yield(exchange.UnescapeQuery(pair.Value())) {
+			return
+		}
+	}
+}
+
+// jsonValues returns the members at a path of names and indexes between dots. A name may hold dots itself,
+// as claims that are URLs do.
+func jsonValues(parent gjson.Result, path string) (values []string) {
+	if parent.Type != gjson.JSON {
+		return nil
+	}
+	parent.ForEach(func(name, member gjson.Result) bool {
+		rest, found := strings.CutPrefix(path, name.String())
+		switch {
+		case !found || member.Type == gjson.Null:
+		case rest == "":
+			values = append(values, member.String())
+		case rest[0] == '.':
+			values = append(values, jsonValues(member, rest[1:])...)
+		}
+		return true
+	})
+	return values
+}
