@@ -28,7 +28,7 @@ var commands = map[string]func(*script, []string){
 	"start":  (*script).start,  // [ARG...]: run weir with weir.yaml, or in front of $ORIGIN if there is none
 	"signal": (*script).signal, // HUP|TERM
 	"halt":   (*script).halt,   // drain weir and print its log
-	"kill":   (*script).kill,   // end weir with SIGKILL
+	"crash":  (*script).kill,   // end weir with SIGKILL
 
 	"reply":   (*script).reply,   // [other] PATH [FLAG...] [FIELD...]: set what the origin answers; see parseReply
 	"release": (*script).release, // PATH: let go the requests that the oldest held reply holds

@@ -10,7 +10,10 @@ type gram [4]byte
 
 func gramsOf(text string) iter.Seq2[int, gram] {
 	return func(yield func(int, gram) bool) {
-		for i := 0; i+len(gram{}) <= len(text) && yield(i, gram([]byte(text[i:i+len(gram{})]))); i++ {
+		for i := range len(text) - len(gram{}) + 1 {
+			if !yield(i, gram{text[i], text[i+1], text[i+2], text[i+3]}) {
+				return
+			}
 		}
 	}
 }

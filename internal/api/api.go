@@ -24,6 +24,7 @@ type Node interface {
 	Status() client.Status
 	Reload() (client.Reloaded, error)
 	Purge(client.Purge) (client.Purged, error)
+	ChangeUpstream(name string, change client.UpstreamChange) (client.UpstreamStatus, error)
 	Switches() client.Switches
 	Switch(route string, to client.Switch) (client.SwitchStatus, error)
 }
@@ -51,6 +52,7 @@ func Handler(node Node, metrics http.Handler) http.Handler {
 	handle(http.MethodPost, "/v1/purge", change(func(_ string, purge client.Purge) (client.Purged, error) { return node.Purge(purge) }))
 	handle(http.MethodGet, "/v1/switches", func(w http.ResponseWriter, _ *http.Request) { reply(w, node.Switches()) })
 	handle(http.MethodPut, "/v1/switches/{name}", change(node.Switch))
+	handle(http.MethodPatch, "/v1/upstreams/{name}", change(node.ChangeUpstream))
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) { fail(w, http.StatusNotFound, "the API has no such call") })
 	return a.requireToken(mux)
 }

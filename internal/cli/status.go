@@ -57,6 +57,7 @@ func showStatus(s client.Status) {
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%d/%d\t%d\t%d\n", u.Name, u.Breaker, pool, u.Pool.Queued, u.Pool.Queue, u.Shed, u.Retries)
 	}
+	printSwitches(table, "\n", s.Switches)
 }
 
 // fromCache returns the share of a route's reads that needed no fetch of their own.

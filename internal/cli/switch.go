@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"text/tabwriter"
 	"time"
@@ -33,7 +34,9 @@ func switchCommand() *cli.Command {
 			if len(s.Switches) == 0 {
 				fmt.Println("every route is normal")
 			}
-			showSwitches(s.Switches)
+			table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+			defer table.Flush()
+			printSwitches(table, "", s.Switches)
 		})
 }
 
@@ -50,13 +53,10 @@ func runSwitch(ctx context.Context, c *client.Client, cmd *cli.Command) (client.
 	return client.Switches{Switches: []client.SwitchStatus{set}}, err
 }
 
-func showSwitches(switches []client.SwitchStatus) {
-	if len(switches) == 0 {
-		return
+func printSwitches(table io.Writer, gap string, switches []client.SwitchStatus) {
+	if len(switches) > 0 {
+		fmt.Fprintln(table, gap+"ROUTE\tMODE\tTTL\tENDS")
 	}
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	defer table.Flush()
-	fmt.Fprintln(table, "ROUTE\tMODE\tTTL\tENDS")
 	for _, s := range switches {
 		ends := "-"
 		if !s.Until.IsZero() {

@@ -3,6 +3,7 @@ package gateway
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/weirproxy/weir/client"
 	"github.com/weirproxy/weir/internal/compress"
@@ -56,6 +57,11 @@ func (g *Gateway) Apply(cfg *config.Config, ownHost string) (warmed <-chan struc
 	g.store.Resize(cfg.Cache)
 	warmed = g.install(b)
 
+	for name, u := range old.upstreams {
+		if b.upstreams[name] == nil {
+			u.Close()
+		}
+	}
 	g.keep.Sweep()
 	g.metrics.Prune(
 		func(name string) bool { return name == "" || cfg.Routes[name] != nil },
@@ -83,14 +89,11 @@ func (p *plan) warmer() *httpcache.Warmer {
 	warmer := new(httpcache.Warmer)
 	for name, r := range p.config.Routes {
 		for _, location := range r.Cache.Warm {
-			added := map[string]bool{}
-			for _, pattern := range r.Match {
-				host := cmp.Or(location.Host, pattern.Host, p.ownHost)
-				req, found := p.resolve(location, host)
-				if !added[host] && found != nil && found.name == name && cmp.Or(found.switched.Mode, client.Normal) == client.Normal {
+			for _, site := range p.sitesOf(location, r.Match) {
+				req, found := p.resolve(site)
+				if found != nil && found.name == name && cmp.Or(found.switched.Mode, client.Normal) == client.Normal {
 					found.main.origin.aim(req)
 					warmer.Add(found.main.cache, req, location.Host == "")
-					added[host] = true
 				}
 			}
 		}
@@ -98,9 +101,27 @@ func (p *plan) warmer() *httpcache.Warmer {
 	return warmer
 }
 
-// resolve returns the GET for a location on a host, and its route if it has one.
-func (p *plan) resolve(l config.Location, host string) (*exchange.Request, *compiledRoute) {
-	req := &exchange.Request{Method: "GET", Scheme: cmp.Or(l.Scheme, "http"), Host: host, Target: l.Target}
+// sitesOf returns the URLs that a location stands for: a bare path is on each pattern's host, under each
+// scheme that weir listens with.
+func (p *plan) sitesOf(l config.Location, patterns []route.Pattern) (urls []config.Location) {
+	for _, pattern := range patterns {
+		for _, listener := range p.config.Listen {
+			scheme := "http"
+			if listener.TLS {
+				scheme = "https"
+			}
+			url := config.Location{Scheme: cmp.Or(l.Scheme, scheme), Host: cmp.Or(l.Host, pattern.Host, p.ownHost), Target: l.Target}
+			if !slices.Contains(urls, url) {
+				urls = append(urls, url)
+			}
+		}
+	}
+	return urls
+}
+
+// resolve returns the GET for a location, and its route if it has one.
+func (p *plan) resolve(l config.Location) (*exchange.Request, *compiledRoute) {
+	req := &exchange.Request{Method: "GET", Scheme: cmp.Or(l.Scheme, "http"), Host: l.Host, Target: l.Target}
 	if admit(req, nil) != nil {
 		return nil, nil
 	}

@@ -65,7 +65,7 @@ func (p *plan) withKeyed(urls []config.Location) []config.Location {
 			hosts = append(hosts, p.routes.Hosts()...)
 		}
 		for _, host := range hosts {
-			if req, found := p.resolve(url, host); found != nil {
+			if req, found := p.resolve(config.Location{Host: host, Target: url.Target}); found != nil {
 				keyed := config.Location{Host: url.Host, Target: found.main.cache.KeyedTarget(req)}
 				if keyed.Target != url.Target {
 					urls = append(urls, keyed)

@@ -89,7 +89,8 @@ func (p *policy) keysCookie(name string) bool {
 func (p *policy) classOf(req *exchange.Request) (c class) {
 	for _, f := range req.Header {
 		switch {
-		case f.Is("Authorization") && !p.keysHeader(f.Name) && !(p.trimmed && f.Is(p.credential)):
+		case p.trimmed && f.Is(p.credential): // checked, and then withheld
+		case f.Is("Authorization") && !p.keysHeader(f.Name):
 			c |= withAuthorization
 		case f.Is("Cookie") && !p.trimmed:
 			c |= withCookie

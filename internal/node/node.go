@@ -210,6 +210,11 @@ func (n *Node) Token() string { return *n.token.Load() }
 // Purge drops cached responses.
 func (n *Node) Purge(purge client.Purge) (client.Purged, error) { return n.gateway.Purge(purge) }
 
+// ChangeUpstream resizes an upstream's pool or drains its servers.
+func (n *Node) ChangeUpstream(name string, change client.UpstreamChange) (client.UpstreamStatus, error) {
+	return n.gateway.ChangeUpstream(name, change)
+}
+
 // APIAddress returns the address that the API is bound to.
 func (n *Node) APIAddress() string {
 	n.mu.Lock()

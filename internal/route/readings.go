@@ -16,7 +16,7 @@ var (
 // OtherReadings returns what some origins take a path for: nginx decodes %2F before it looks at
 // segments, IIS takes a backslash for a slash, and Tomcat drops what follows a semicolon.
 func OtherReadings(path string) []string {
-	if !strings.ContainsAny(path, `%\;`) {
+	if !isAmbiguous(path) {
 		return nil
 	}
 	readings := []string{separators.Replace(path)}
@@ -24,6 +24,20 @@ func OtherReadings(path string) []string {
 		readings = append(readings, segmentParams.ReplaceAllString(readings[0], ""), segmentParams.ReplaceAllString(path, ""))
 	}
 	return slices.DeleteFunc(readings, func(reading string) bool { return reading == path })
+}
+
+func isAmbiguous(path string) bool {
+	for i, c := range []byte(path) {
+		switch c {
+		case '%':
+			if c, _ = escapeAt(path, i); c == '/' || c == '\\' {
+				return true
+			}
+		case '\\', ';':
+			return true
+		}
+	}
+	return false
 }
 
 // Matches reports whether a request fits the pattern, whatever other patterns there are.

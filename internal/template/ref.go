@@ -93,7 +93,10 @@ func (r Ref) values(req *exchange.Request, yield func(string) bool) {
 }
 
 func yieldAll(values []string, yield func(string) bool) {
-	for i := 0; i < len(values) && yield(values[i]); i++ {
+	for _, value := range values {
+		if !yield(value) {
+			return
+		}
 	}
 }
 

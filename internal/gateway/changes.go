@@ -8,6 +8,18 @@ import (
 	"github.com/weirproxy/weir/internal/control"
 )
 
+// ChangeUpstream resizes an upstream's pool or drains its servers.
+func (g *Gateway) ChangeUpstream(name string, change client.UpstreamChange) (client.UpstreamStatus, error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	u := g.plan.Load().upstreams[name]
+	if u == nil {
+		return client.UpstreamStatus{}, &client.Error{Status: http.StatusNotFound, Detail: fmt.Sprintf("no upstream is named %q", name)}
+	}
+	err := u.Change(change)
+	return u.Status(), err
+}
+
 // SetSwitches replaces all routes' switches, for the requests that begin from now on.
 func (g *Gateway) SetSwitches(switches map[string]control.Switch) {
 	g.mu.Lock()
