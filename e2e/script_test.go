@@ -121,7 +121,7 @@ func (s *script) start(args []string) {
 		}
 	}
 	var env []string
-	for _, name := range []string{"ORIGIN", "OTHER", "DEAD", "WEIR_TOKEN"} {
+	for _, name := range []string{"ORIGIN", "OTHER", "DEAD", "SCHEME", "WEIR_TOKEN"} {
 		env = append(env, name+"="+s.Getenv(name))
 	}
 	w, err := launch(s.MkAbs("."), env, args...)
