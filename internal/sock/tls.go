@@ -60,6 +60,12 @@ const batchSize = 64 << 10
 
 var batches = sync.Pool{New: func() any { return new([]byte) }}
 
+func newBatch() *[]byte {
+	batch := batches.Get().(*[]byte)
+	*batch = (*batch)[:0]
+	return batch
+}
+
 func (r *records) Read(p []byte) (int, error) {
 	if len(r.early) == 0 {
 		return r.Conn.Read(p)
@@ -97,14 +103,13 @@ func (r *records) send(a, b []byte) {
 func (r *records) hold() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.held = batches.Get().(*[]byte)
+	r.held = newBatch()
 }
 
 func (r *records) release() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.send(*r.held, nil)
-	*r.held = (*r.held)[:0]
 	batches.Put(r.held)
 	r.held = nil
 	return r.err

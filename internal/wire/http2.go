@@ -13,6 +13,7 @@ import (
 
 	"github.com/weirproxy/weir/internal/clock"
 	"github.com/weirproxy/weir/internal/config"
+	"github.com/weirproxy/weir/internal/sock"
 )
 
 // http2Bounds hold what one connection can make weir keep in memory.
@@ -81,7 +82,7 @@ func (c *conn) serveHTTP2() {
 	limits := c.server.limits.Load()
 	c.socket.WriteTimeout = limits.SendTimeout
 	server := c.server.http2.under(*limits)
-	h := &http2Conn{Conn: c.link, conn: c, left: len(http2.ClientPreface), timed: true}
+	h := &http2Conn{Conn: sock.NewOutbox(c.link), conn: c, left: len(http2.ClientPreface), timed: true}
 	server.ServeConn(h, &http2.ServeConnOpts{BaseConfig: &server.settings, Handler: h}) //nolint:staticcheck // see http2Server
 	h.handlers.Lock()                                                                   // waits for those that still run, and keeps out any that has yet to start
 }
