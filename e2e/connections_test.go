@@ -173,6 +173,28 @@ func TestAClientThatStopsReadingIsDropped(t *testing.T) {
 	}
 }
 
+func TestSlowClientsAreTimedOutAndHurtNoOne(t *testing.T) {
+	t.Parallel()
+	backend := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) }))
+	defer backend.Close()
+	w := startWeir(t, proxyAll+"clients: {header_timeout: 1s, body_timeout: 1s}", backend.URL)
+	var slow []*rawClient
+	for range 50 {
+		slow = append(slow, connect(t, w.addr).send("POST / HTTP/1.1\r\nHost: h\r\nContent-Length: 9\r\n\r\nabc"))
+		dripping := connect(t, w.addr).send("GET / HTTP/1.1\r\nHost: h\r\nX: ")
+		slow = append(slow, dripping)
+		go func() { // a byte now and then buys no time
+			for tick, err := time.Tick(100*time.Millisecond), error(nil); err == nil; <-tick {
+				_, err = io.WriteString(dripping, "x")
+			}
+		}()
+		askOnce(t, w.addr)
+	}
+	for _, c := range slow {
+		c.expect("408")
+	}
+}
+
 func TestReloadsUnderLoadDropNothing(t *testing.T) {
 	var fetches atomic.Int32
 	w := inFrontOf(t, func(w http.ResponseWriter, r *http.Request) {

@@ -27,10 +27,6 @@ func dialHTTP2(addr string, window uint32) (*h2Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return speakHTTP2(conn, window)
-}
-
-func speakHTTP2(conn net.Conn, window uint32) (*h2Client, error) {
 	c := &h2Client{conn, http2.NewFramer(conn, conn)}
 	c.ReadMetaHeaders = hpack.NewDecoder(4096, nil)
 	_, _ = io.WriteString(conn, http2.ClientPreface)
@@ -100,6 +96,17 @@ func (c *h2Client) receive(stream uint32) (r h2Response) {
 			return r
 		}
 	}
+}
+
+// String returns the heads, the body in quotes, and the reset if there was one.
+func (r h2Response) String() string {
+	var text strings.Builder
+	for _, head := range r.heads {
+		for _, f := range head.Fields {
+			fmt.Fprintf(&text, "%s: %s\n", f.Name, f.Value)
+		}
+	}
+	return fmt.Sprintf("%s%q\n%v", &text, r.body, r.reset)
 }
 
 // exchangeHTTP2 is exchange over HTTP/2. A stream that is refused gives "reset:" and the code.

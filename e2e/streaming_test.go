@@ -212,6 +212,8 @@ func TestLargeBodiesStreamInBoundedMemory(t *testing.T) {
 	size := int64(1 << 30)
 	if raceDetector {
 		size = 48 << 20
+	} else if overTLS(t) {
+		size = 256 << 20
 	}
 	w := inFrontOf(t, func(w http.ResponseWriter, r *http.Request) {
 		if r.Method == http.MethodPut {

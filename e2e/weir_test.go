@@ -82,12 +82,14 @@ var anyPorts = []string{"--listen", "127.0.0.1:0", "--api", "127.0.0.1:0"}
 // anyTLSPorts needs shopPair saved as "shop".
 var anyTLSPorts = []string{"--listen", "https://127.0.0.1:0", "--api", "127.0.0.1:0", "--tls-cert", "shop.pem", "--tls-key", "shop.key"}
 
-// startWeir runs weir with a configuration until the test ends. It speaks TLS in tests whose names
-// begin with TLS or HTTP2.
+// overTLS reports whether startWeir gives this test an https address.
+func overTLS(t *testing.T) bool { return matches(`^Test(TLS|HTTP2)`, t.Name()) }
+
+// startWeir runs weir with a configuration until the test ends.
 func startWeir(t *testing.T, config string, args ...any) *weir {
 	t.Helper()
 	dir, ports := t.TempDir(), anyPorts
-	if matches(`^Test(TLS|HTTP2)`, t.Name()) {
+	if overTLS(t) {
 		must(t, shopPair.save(filepath.Join(dir, "shop")))
 		ports = anyTLSPorts
 	}

@@ -59,21 +59,30 @@ func (o *order) keep(ctx context.Context, src *source) {
 	defer tried()
 	for wait, retry := time.Duration(0), firstRetry; sleep(ctx, min(wait, longestWait), o.wake); tried() {
 		if wait = untilRenewal(src.current.Load()); wait > 0 {
+			retry = firstRetry
 			continue
 		}
-		cert, err := o.obtain(ctx)
-		switch {
-		case err == nil:
-			o.store.replace(src, cert)
-			wait, retry = firstRetry, firstRetry
-		case ctx.Err() == nil:
-			if errors.As(err, new(*acme.AuthorizationError)) {
-				retry = max(retry, retryChallenge)
-			}
-			wait, retry = retry, min(2*retry, longestWait)
-			slog.Error("cannot obtain a certificate", "domain", o.domain, "retry_in", wait, "error", err)
+		err := o.renew(ctx, src)
+		if err == nil || ctx.Err() != nil {
+			continue
 		}
+		if errors.As(err, new(*acme.AuthorizationError)) {
+			retry = max(retry, retryChallenge)
+		}
+		wait, retry = retry, min(2*retry, longestWait)
+		slog.Error("cannot obtain a certificate", "domain", o.domain, "retry_in", wait, "error", err)
 	}
+}
+
+func (o *order) renew(ctx context.Context, src *source) error {
+	cert, err := o.obtain(ctx)
+	if err != nil {
+		return err
+	}
+	if o.store.replace(src, cert); untilRenewal(cert) <= 0 {
+		return errors.New("the new one is already due for renewal; is this machine's clock right?")
+	}
+	return nil
 }
 
 // untilRenewal returns how long it is until only a third of the certificate's life is left.

@@ -57,6 +57,29 @@ func TestFaultsNameTheLineAndTheWayOut(t *testing.T) {
 	}
 }
 
+func TestFaultsInTLSNameTheWayOut(t *testing.T) {
+	const secure = "listen: https://:443\ntls: "
+	for text, want := range map[string]string{
+		"listen: https://localhost":                      "with a port",
+		"listen: https://:443":                           "f:1: listen[0]: https://:443 needs a certificate",
+		"listen: [':443', 'https://:443']":               "used twice",
+		"api: {listen: 'https://:443'}":                  "only clients",
+		secure + "{key: k}":                              "f:2: tls[0]: give cert and key, or acme",
+		secure + "{cert: c, acme: {domains: a.b}}":       "a list of two items",
+		secure + "{acme: {}}":                            "at least one domain",
+		secure + "{acme: {domains: '*.a.b'}}":            "wildcard",
+		secure + "{acme: {domains: ../a}}":               "not a domain",
+		secure + "{acme: {domains: 127.0.0.1}}":          "not a domain",
+		secure + "{acme: {domains: [a.b, A.B.]}}":        "a.b is listed twice",
+		secure + "{acme: {domains: a.b, email: me}}":     "not an email address",
+		secure + "{acme: {domains: a.b, directory: ca}}": "https URL",
+	} {
+		if _, err := Parse("f", []byte(text)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s\ngot  %v\nwant %s", text, err, want)
+		}
+	}
+}
+
 func TestFaultsDoNotShowSecrets(t *testing.T) {
 	_, token := Parse("f", []byte(`api: {token: "hunter2 x"}`))
 	_, password := Parse("f", []byte(`upstreams: {a: {servers: ["http://me:hunter2@h"]}}`))

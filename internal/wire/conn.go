@@ -23,12 +23,12 @@ type link interface {
 	Gone() bool
 }
 
-// A conn is one client's connection. While idle it holds only its read buffer.
+// A conn is one client's connection. While idle it holds no buffer.
 type conn struct {
 	server *Server
 	socket *sock.Conn
 	link   link
-	reader *bufio.Reader
+	reader *bufio.Reader // nil while idle
 	scheme string
 	peer   netip.Addr
 	ip     string
@@ -63,7 +63,7 @@ func (c *conn) serve(secure bool) {
 	}
 	switch protocol, err := c.open(settings, c.server.limits.Load().HeaderTimeout); {
 	case err != nil:
-		c.refuse(err)
+		c.refuse(err, time.Second)
 	case protocol == "h2":
 		c.releaseReader()
 		c.serveHTTP2()
@@ -83,10 +83,19 @@ func (c *conn) serveHTTP1() {
 	}
 }
 
+func (c *conn) takeReader() {
+	if c.reader == nil {
+		c.reader = readers.Get().(*bufio.Reader)
+		c.reader.Reset(c.link)
+	}
+}
+
 func (c *conn) releaseReader() {
-	c.reader.Reset(nil)
-	readers.Put(c.reader)
-	c.reader = nil
+	if c.reader != nil {
+		c.reader.Reset(nil)
+		readers.Put(c.reader)
+		c.reader = nil
+	}
 }
 
 // trustDrainedAfter is how many requests a connection makes before it is spared the read that would
@@ -97,9 +106,11 @@ const trustDrainedAfter = 4
 // serveReady serves the requests that have arrived in full. It is done when the connection has ended,
 // or when a turn has to wait for the client, which it cannot do here.
 func (c *conn) serveReady() (done bool) {
+	c.takeReader()
 	for first := true; ; first = false {
 		next, err := c.reader.Peek(1)
 		if err != nil {
+			c.releaseReader()
 			return !errors.Is(err, sock.ErrNothingYet)
 		}
 		if next[0] == '\r' || next[0] == '\n' { // RFC 9112, 2.2: some clients send a line end after a body
@@ -127,14 +138,14 @@ func (c *conn) turnAway(secure bool) {
 			return
 		}
 	}
-	c.refuse(errTooManyClients)
+	c.refuse(errTooManyClients, 100*time.Millisecond)
 }
 
 // refuse answers a connection that will carry no request, unless there is no one to tell.
-func (c *conn) refuse(err error) {
+func (c *conn) refuse(err error, linger time.Duration) {
 	if !errors.Is(err, errNoRequest) {
 		defer c.begin().end()
-		c.turn.reject(err, 100*time.Millisecond)
+		c.turn.reject(err, linger)
 	}
 }
 

@@ -1,7 +1,6 @@
 package wire
 
 import (
-	"bufio"
 	"bytes"
 	"crypto/tls"
 	"errors"
@@ -23,8 +22,7 @@ var errNoRequest = errors.New("the connection ended before any request")
 // settings for TLS. It returns the protocol that the handshake chose. The timeout runs on until the
 // first request begins.
 func (c *conn) open(settings *tls.Config, timeout time.Duration) (protocol string, err error) {
-	c.reader = readers.Get().(*bufio.Reader)
-	c.reader.Reset(c.socket)
+	c.takeReader()
 	c.socket.WriteTimeout = timeout
 	c.rest(time.Now().Add(timeout))
 	if _, err := c.reader.Peek(1); err != nil {
@@ -50,7 +48,11 @@ func (c *conn) readProxyHeader() error {
 		return exchange.Refuse(http.StatusBadRequest, "a PROXY header is taken only from a peer in trusted_proxies")
 	}
 	for n := 1; v1 && n <= maxProxyV1; n++ { // the parser does not wait for the rest of a line
-		if line, err := c.reader.Peek(n); err != nil || line[n-1] == '\n' {
+		line, err := c.reader.Peek(n)
+		if err != nil {
+			return readError(err, "PROXY header")
+		}
+		if line[n-1] == '\n' {
 			break
 		}
 	}

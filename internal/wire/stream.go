@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -77,8 +78,8 @@ func (s *stream) send() (err error) {
 	if exchange.HasNoBody(resp.Status) {
 		length = exchange.Unknown
 	}
-	if !resp.Header.Has("Date") {
-		resp.Header.Add("Date", clock.Date())
+	if s.conn.server.draining.Load() { // for a connection that opened as the drain began
+		s.out.Header().Set("Connection", "close") // which the library turns into GOAWAY
 	}
 	s.sendHead(resp.Status, resp.Header, length)
 	switch {
@@ -104,11 +105,12 @@ func (s *stream) sendHead(status int, header exchange.Header, length int64) {
 	clear(fields)
 }
 
-// addFields copies the text, because the library keeps it beyond the exchange.
+// addFields copies each string by itself, because the library's tables keep some for as long as the
+// connection lasts.
 func addFields(to http.Header, prefix string, header exchange.Header) {
-	for _, f := range header.Clone() {
-		name := prefix + http.CanonicalHeaderKey(f.Name)
-		to[name] = append(to[name], f.Value)
+	for _, f := range header {
+		name := prefix + http.CanonicalHeaderKey(strings.Clone(f.Name))
+		to[name] = append(to[name], strings.Clone(f.Value))
 	}
 }
 
