@@ -28,7 +28,7 @@ import (
 type pebble struct {
 	t       *testing.T
 	server  *httptest.Server
-	handler atomic.Value
+	handler atomic.Pointer[http.Handler]
 	roots   *x509.CertPool
 }
 
@@ -36,13 +36,13 @@ type pebble struct {
 func newPebble(s site) (*pebble, string) {
 	p := &pebble{t: s.t, roots: x509.NewCertPool()}
 	p.shut()
-	p.server = httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { p.handler.Load().(http.HandlerFunc)(w, r) }))
+	p.server = httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { (*p.handler.Load()).ServeHTTP(w, r) }))
 	s.t.Cleanup(p.server.Close)
 	s.write("ca.pem", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: p.server.Certificate().Raw}))
 	return p, fmt.Sprintf("{acme: {domains: [shop.test], email: ops@shop.test, directory: %q, ca: ca.pem}}", p.server.URL+wfe.DirectoryPath)
 }
 
-func (p *pebble) shut() { p.handler.Store(http.HandlerFunc(http.NotFound)) }
+func (p *pebble) shut() { p.handler.Store(new(http.NotFoundHandler())) }
 
 // open lets the CA issue certificates that last this many seconds. It sends both kinds of challenge to
 // addr, so only the kind that addr speaks can succeed.
@@ -55,7 +55,7 @@ func (p *pebble) open(addr string, seconds uint64) {
 	validator := va.New(quiet, bound.Port, bound.Port, true, loopbackDNS(p.t), store)
 	front := wfe.New(quiet, store, validator, issuer, []string{"pebble.test"}, true, false, 1, 1)
 	p.roots.AddCert(issuer.GetRootCert(0).Cert)
-	p.handler.Store(http.HandlerFunc(front.Handler().ServeHTTP))
+	p.handler.Store(new(front.Handler()))
 }
 
 // loopbackDNS starts a server for which every name is 127.0.0.1.
