@@ -6,6 +6,7 @@
 package agents
 
 import (
+	"fmt"
 	"hash/maphash"
 	"regexp"
 	"regexp/syntax"
@@ -41,18 +42,11 @@ func (e *expression) matches(agent string) bool {
 	return e.compiled.MatchString(agent)
 }
 
-// Check reports whether an expression has text to be filed under. Any other is tried on every User-Agent.
-func Check(text string) (filed bool, err error) {
-	parsed, err := syntax.Parse(text, syntax.Perl)
-	if err != nil {
-		return false, err
-	}
-	clues, _ := cluesOf(parsed, func(gram) int { return 0 })
-	return clues != nil, nil
-}
+// maxTried bounds the expressions that one clue, or the lack of any, makes a User-Agent be tried on.
+const maxTried = 1000
 
-// New returns the set of some expressions, which have passed [Check].
-func New(texts []string) *Set {
+// New returns the set of some expressions, whose syntax is known to be good.
+func New(texts []string) (*Set, error) {
 	clues := func(text string, frequency func(gram) int) []clue {
 		parsed, _ := syntax.Parse(text, syntax.Perl)
 		found, _ := cluesOf(parsed, frequency)
@@ -65,14 +59,19 @@ func New(texts []string) *Set {
 	s := &Set{filed: map[gram][]candidate{}, seed: maphash.MakeSeed()}
 	for _, text := range texts {
 		e, found := &expression{text: text}, clues(text, func(g gram) int { return frequencies[g] })
+		crowd := 0
 		if found == nil {
 			s.unfiled = append(s.unfiled, e)
 		}
 		for _, c := range found {
 			s.filed[c.gram] = append(s.filed[c.gram], candidate{c.literal, e})
+			crowd = max(crowd, len(s.filed[c.gram]))
+		}
+		if max(crowd, len(s.unfiled)) > maxTried {
+			return nil, fmt.Errorf("more than %d expressions, such as %q, have no four characters of plain text that tell them apart", maxTried, text)
 		}
 	}
-	return s
+	return s, nil
 }
 
 // Matches reports whether any expression matches a part of the User-Agent.

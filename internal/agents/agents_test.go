@@ -30,7 +30,7 @@ func TestASetAgreesWithItsExpressions(t *testing.T) {
 			texts = append(texts, compose(words, operators))
 			compiled = append(compiled, regexp.MustCompile(texts[len(texts)-1]))
 		}
-		set := New(texts)
+		set, _ := New(texts)
 		for range 100 {
 			agent := compose(words, []string{"", "", "1", "fetchfetch", "left"})
 			want := slices.ContainsFunc(compiled, func(re *regexp.Regexp) bool { return re.MatchString(agent) })
@@ -52,7 +52,7 @@ func TestALongListCompilesFewOfItsExpressions(t *testing.T) {
 	for i := range 20_000 {
 		texts = append(texts, fmt.Sprintf(`(?i)^Mozilla/5\.0 .*bot-%d$`, i))
 	}
-	set := New(texts)
+	set, _ := New(texts)
 	if set.Matches("Mozilla/5.0 (X11; rv:140.0) Gecko/20100101") || !set.Matches("mozilla/5.0 (BOT-19999") {
 		t.Error("a wrong verdict")
 	}
@@ -66,5 +66,17 @@ func TestALongListCompilesFewOfItsExpressions(t *testing.T) {
 	}
 	if compiled > 10 {
 		t.Errorf("%d expressions were tried", compiled)
+	}
+}
+
+func TestAListThatWouldBeSlowIsRefused(t *testing.T) {
+	for _, form := range []string{`Mozilla.*%d.%d`, `%d.%d`} {
+		var texts []string
+		for i := range 2000 {
+			texts = append(texts, fmt.Sprintf(form, i/100, i%100))
+		}
+		if _, err := New(texts); err == nil {
+			t.Errorf("%s was taken", form)
+		}
 	}
 }

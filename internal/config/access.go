@@ -3,6 +3,9 @@ package config
 import (
 	"errors"
 	"net/netip"
+	"reflect"
+	"regexp/syntax"
+	"strings"
 
 	"github.com/weirproxy/weir/internal/agents"
 )
@@ -14,10 +17,8 @@ type Access struct {
 	IPsFile        ListFile[Network] `yaml:"ips_file"`
 	UserAgents     []Agent           `yaml:"user_agents"`
 	UserAgentsFile ListFile[Agent]   `yaml:"user_agents_file"`
+	Agents         *agents.Set       // of UserAgents
 }
-
-// maxUnfiled bounds the expressions that every User-Agent has to be tried on.
-const maxUnfiled = 1000
 
 func (a *Access) check(r *report, path string) {
 	if a == nil {
@@ -25,13 +26,19 @@ func (a *Access) check(r *report, path string) {
 	}
 	a.IPs, a.UserAgents = a.IPsFile.with(a.IPs), a.UserAgentsFile.with(a.UserAgents)
 	r.require(a.IPs != nil || a.UserAgents != nil, path, "list ips or user_agents")
-	unfiled := 0
-	for _, agent := range a.UserAgents {
-		if !agent.filed {
-			unfiled++
-		}
+	for key := range keysOf(reflect.TypeFor[Access]()) {
+		r.require(!r.blank[path+"."+key], path+"."+key, "has no value; write [] for an empty list")
 	}
-	r.require(unfiled <= maxUnfiled, path, "%d user agents have no four characters of plain text in a row; at most %d may", unfiled, maxUnfiled)
+	if a.UserAgents == nil {
+		return
+	}
+	var texts []string
+	for _, agent := range a.UserAgents {
+		texts = append(texts, string(agent))
+	}
+	set, err := r.once(strings.Join(texts, "\x00"), func() (any, error) { return agents.New(texts) })
+	a.Agents = set.(*agents.Set)
+	r.require(err == nil, path, "%v", err)
 }
 
 // Prefix returns the network's addresses, or the zero prefix for Unix sockets.
@@ -43,16 +50,13 @@ func (n Network) Prefix() netip.Prefix {
 }
 
 // An Agent is a regular expression for a part of a User-Agent.
-type Agent struct {
-	Text  string
-	filed bool
-}
+type Agent string
 
 // UnmarshalText checks the expression.
-func (a *Agent) UnmarshalText(text []byte) (err error) {
-	if a.Text = string(text); a.Text == "" {
+func (a *Agent) UnmarshalText(text []byte) error {
+	if *a = Agent(text); *a == "" {
 		return errors.New("an empty expression matches every client; for those with no User-Agent, write ^$")
 	}
-	a.filed, err = agents.Check(a.Text)
+	_, err := syntax.Parse(string(text), syntax.Perl)
 	return err
 }

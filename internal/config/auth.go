@@ -44,9 +44,7 @@ func (a *Auth) check(r *report, path string) {
 		return
 	}
 	a.Keys = a.KeysFile.with(a.Keys)
-	for i, key := range a.Keys {
-		a.Keys[i] = Secret(strings.TrimSpace(string(key))) // as a field's value is
-	}
+	r.require(!strings.EqualFold(string(a.Header), "Host") && !isFraming(string(a.Header)), path+".header", "%s cannot carry a credential", a.Header)
 	r.requireOne(path, "jwt", "keys", "keys_file")
 	if a.JWT == nil {
 		a.Header = cmp.Or(a.Header, "X-Api-Key")

@@ -26,7 +26,7 @@ type decoder struct {
 }
 
 func newDecoder(file string) *decoder {
-	return &decoder{report: &report{file: file, lines: map[string]int{}, blank: map[string]bool{}}}
+	return &decoder{report: &report{file: file, lines: map[string]int{}, blank: map[string]bool{}, made: map[any]func() (any, error){}}}
 }
 
 func (d *decoder) decode(path string, n *yaml.Node, into reflect.Value) {
@@ -54,7 +54,9 @@ func (d *decoder) decode(path string, n *yaml.Node, into reflect.Value) {
 	case n.Kind == yaml.ScalarNode:
 		d.lines[path] = cmp.Or(d.lines[path], n.Line)
 		text, err := expand(n.Value)
-		if err == nil {
+		if file, ok := reflect.TypeAssert[listFile](into.Addr()); ok && err == nil {
+			err = file.load(d.report, text)
+		} else if err == nil {
 			err = decodeScalar(text, into)
 		}
 		if err != nil {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // A Fault is one thing wrong with a file.
@@ -47,6 +48,7 @@ type report struct {
 	lines  map[string]int
 	blank  map[string]bool // keys with no value
 	faults Faults
+	made   map[any]func() (any, error)
 }
 
 // fault records a fault at a key, or at the nearest key above it that the file has.
@@ -61,6 +63,14 @@ func (r *report) fault(path, format string, args ...any) {
 }
 
 func (r *report) has(path string) bool { return r.lines[path] != 0 }
+
+// once makes something costly, such as a long list, once for all the routes that name it.
+func (r *report) once(name any, create func() (any, error)) (any, error) {
+	if r.made[name] == nil {
+		r.made[name] = sync.OnceValues(create)
+	}
+	return r.made[name]()
+}
 
 // requireOne requires exactly one of some keys, with a value.
 func (r *report) requireOne(path string, keys ...string) {

@@ -11,7 +11,8 @@ import (
 type JSON string
 
 func (d *decoder) decodeJSON(path string, n *yaml.Node) JSON {
-	if text := strings.TrimSpace(n.Value); n.Kind == yaml.ScalarNode && strings.ContainsAny(text, "{[") && json.Valid([]byte(text)) {
+	text, err := expand(strings.TrimSpace(n.Value))
+	if n.Kind == yaml.ScalarNode && err == nil && strings.ContainsAny(text, "{[") && json.Valid([]byte(text)) {
 		return JSON(text) // written as JSON already, in quotes
 	}
 	return JSON(d.appendJSON(nil, path, n, 0))

@@ -3,6 +3,7 @@ package config
 import (
 	"encoding"
 	"fmt"
+	"reflect"
 	"strings"
 )
 
@@ -12,24 +13,36 @@ type ListFile[T any] struct {
 	Items []T // not nil once the file has been read
 }
 
-// UnmarshalText reads the file that name names.
-func (l *ListFile[T]) UnmarshalText(name []byte) error {
-	content, err := read(string(name))
+type listFile interface {
+	load(r *report, name string) error
+}
+
+func (l *ListFile[T]) load(r *report, name string) error {
+	items, err := r.once([2]any{reflect.TypeFor[T](), name}, func() (any, error) { return readList[T](name) })
+	l.Items = items.([]T)
+	return err
+}
+
+func readList[T any](name string) ([]T, error) {
+	content, err := read(name)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	l.Items = []T{}
+	items := []T{}
 	for i, line := range strings.Split(strings.TrimPrefix(string(content), "\uFEFF"), "\n") {
+		var item T
+		if _, isNetwork := any(item).(Network); isNetwork { // published lists have remarks after # or ;
+			line = line[:strings.IndexAny(line+"#", "#;")]
+		}
 		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
 			continue
 		}
-		var item T
 		if err := any(&item).(encoding.TextUnmarshaler).UnmarshalText([]byte(line)); err != nil {
-			return fmt.Errorf("%s:%d: %w", name, i+1, err)
+			return nil, fmt.Errorf("%s:%d: %w", name, i+1, err)
 		}
-		l.Items = append(l.Items, item)
+		items = append(items, item)
 	}
-	return nil
+	return items, nil
 }
 
 // with returns the file's items after those in the configuration, and nil if there is neither list.

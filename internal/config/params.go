@@ -54,6 +54,11 @@ func (p *Param) check(r *report, path string, inPath bool) {
 	r.require(p.Min <= p.Max, path+".min", "is more than max")
 	r.require(!p.Type.sizeless || !r.has(path+".min") && !r.has(path+".max"), path, "min and max are for numbers and strings")
 	r.require(!inPath || p.Default == nil && !p.Repeat, path, "default and repeat are for the query, and this parameter is in the path")
+	r.require(len(p.Enum) > 0 || !r.has(path+".enum"), path+".enum", "is empty")
+	for i, value := range p.Enum {
+		err := p.Check(value)
+		r.require(err == nil, index(path+".enum", i), "%v", err)
+	}
 	if p.Default != nil {
 		r.require(!p.Required, path+".required", "a parameter with a default is never missing")
 		err := p.Check(*p.Default)

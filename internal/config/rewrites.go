@@ -65,10 +65,12 @@ func (e Edits) check(r *report, path string) {
 }
 
 func checkEditable(r *report, path, name string) {
-	f := exchange.Field{Name: name}
-	r.require(!f.Is("Host"), path, "Host is set by the upstream's host")
-	r.require(!f.IsAny("Connection", "Content-Length", "Content-Encoding", "Keep-Alive", "TE", "Trailer", "Transfer-Encoding", "Upgrade"),
-		path, "%s says how the message is sent, which is for weir to say", name)
+	r.require(!strings.EqualFold(name, "Host"), path, "Host is set by the upstream's host")
+	r.require(!isFraming(name), path, "%s says how the message is sent, which is for weir to say", name)
+}
+
+func isFraming(name string) bool {
+	return exchange.Field{Name: name}.IsAny("Connection", "Content-Length", "Content-Encoding", "Keep-Alive", "TE", "Trailer", "Transfer-Encoding", "Upgrade")
 }
 
 // A Token is the name of a header field or a method.

@@ -75,6 +75,7 @@ func (rt *Route) check(r *report, path string) {
 	r.require(len(rt.Limits) <= MaxLimits, path+".limits", "a route has at most %d", MaxLimits)
 	for i := range rt.Limits {
 		rt.Limits[i].check(r, index(path+".limits", i))
+		r.require(rt.Limits[i].Divert != rt.Upstream, index(path+".limits", i)+".divert", "is the route's own upstream")
 	}
 	rt.Cache.check(r, path+".cache")
 	if rt.Fallback != nil {

@@ -19,9 +19,11 @@ func parseRoute(keys string) (*Route, error) {
 func TestARouteRefusesWhatWouldDoNothingOrTheWrongThing(t *testing.T) {
 	t.Setenv("WEIR_TEST_EMPTY", "")
 	for keys, want := range map[string]string{
-		"allow:":                              "f:6: routes.a.allow: list ips or user_agents",
-		"deny: {user_agents: ['a(']}":         "missing closing )",
-		"deny: {ips_file: nowhere}":           "no such file",
+		"allow:":                           "f:6: routes.a.allow: list ips or user_agents",
+		"deny: {user_agents: ['a(']}":      "missing closing )",
+		"deny: {ips_file: nowhere}":        "no such file",
+		"allow: {ips: , user_agents: [a]}": "ips: has no value",
+		"params: {ip: string}\n    limits: {key: '{ip}', rate: 1/s}": "another name",
 		"auth:":                               "needs one of jwt, keys, keys_file",
 		"auth: {keys: }":                      "has no value",
 		"auth: {keys: [$KEY]}":                "needs braces",
@@ -90,8 +92,8 @@ func TestABurstIsOnePeriodsWorthOrOneWithADelay(t *testing.T) {
 func TestAListFileMeansTheSameHoweverItIsSaved(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "ips")
 	for text, want := range map[string]string{
-		"\uFEFF10.0.0.0/8 \r\n\r\n# note\r\n\t::1": "",
-		"10.0.0.0/8\n\n10.0.0\n":                   "ips:3: ",
+		"\uFEFF10.0.0.0/8 ; office\r\n\r\n# note\r\n\t::1": "",
+		"10.0.0.0/8\n\n10.0.0\n":                           "ips:3: ",
 	} {
 		if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
 			t.Fatal(err)

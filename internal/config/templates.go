@@ -65,6 +65,9 @@ func (rt *Route) checkTemplates(r *report, path string) {
 		for _, pattern := range rt.Match {
 			_, err := t.Bind(rt.Params.Of(pattern))
 			r.require(err == nil, at, "%v %q", err, pattern)
+			shadowed := strings.Contains(t.String(), "{ip}") && slices.Contains(rt.Params.Of(pattern), "ip")
+			r.require(!shadowed || !strings.HasPrefix(key, ".limits") && !strings.HasPrefix(key, ".headers"), at,
+				"{ip} would be the parameter, not the client's address; give the parameter another name")
 		}
 		_, isKeyed := keyed[key]
 		for _, ref := range t.Refs() {

@@ -14,7 +14,7 @@ import (
 	"github.com/weirproxy/weir/internal/stream"
 )
 
-const storeTimeout = 3 * time.Second
+const loadTimeout = 30 * time.Second
 
 // Switches are those of all routes that are not normal. They go by the route's name, whether or not the
 // configuration has it.
@@ -30,7 +30,7 @@ type Switches struct {
 
 // OpenSwitches loads the stored switches. It calls apply with all of them, now and after each change.
 func OpenSwitches(engine *stream.Engine, apply func(map[string]Switch)) (*Switches, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), 10*storeTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), loadTimeout)
 	defer cancel()
 	s := &Switches{apply: apply}
 	var err error
@@ -50,12 +50,10 @@ func (s *Switches) Set(route string, to Switch) (err error) {
 	s.storing.Lock()
 	defer s.storing.Unlock()
 	s.change(map[string]Switch{route: to})
-	ctx, cancel := context.WithTimeout(context.Background(), storeTimeout)
-	defer cancel()
 	if to.IsNormal() {
-		err = s.table.Delete(ctx, route)
+		err = s.table.Delete(route)
 	} else {
-		err = s.table.Put(ctx, route, to)
+		err = s.table.Put(route, to)
 	}
 	if err != nil {
 		return &client.Error{

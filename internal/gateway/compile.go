@@ -31,7 +31,7 @@ func (g *Gateway) compile(p *plan, name string, pattern route.Pattern) *compiled
 		switched: g.switches[name], compressor: p.compressor, diverts: map[string]way{},
 	}
 	c := compilation{p, g.store, cfg, cfg.Params.Of(pattern), r}
-	r.main, r.fallback, r.response = c.way(cfg.Upstream), c.fallback(), rewrite.NewFields(cfg.Headers.Response, c.params)
+	r.main, r.fallback, r.response = c.way(cfg.Upstream), c.fallback(), rewrite.ResponseFields(cfg.Headers.Response, c.params)
 	for _, limit := range cfg.Limits {
 		if limit.Divert != "" {
 			r.diverts[limit.Divert] = c.way(limit.Divert)
@@ -71,7 +71,7 @@ func (c compilation) origin(upstream string) *origin {
 		timeout:  c.config.Timeout,
 		affinity: c.affinity(cfg),
 		target:   rewrite.NewTarget(c.config.Path, c.route.pattern, c.params),
-		fields:   rewrite.NewFields(c.requestEdits(upstream), c.params),
+		fields:   rewrite.RequestFields(c.requestEdits(upstream), c.params),
 		bodiless: !cfg.Forward.Body,
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"net/http"
-	"strings"
 
 	"github.com/gaissmai/bart"
 
@@ -39,21 +38,13 @@ func newList(cfg *config.Access, keep *Keep) *list {
 	if cfg == nil {
 		return nil
 	}
-	l := new(list)
+	l := &list{agents: cfg.Agents}
 	if cfg.IPs != nil {
 		var text []byte
 		for _, n := range cfg.IPs {
 			text = append(n.Prefix().AppendTo(text), ' ')
 		}
 		l.networks = kept(keep, fmt.Sprint("ips", sha256.Sum256(text)), func() *networks { return newNetworks(cfg.IPs) })
-	}
-	if cfg.UserAgents != nil {
-		var texts []string
-		for _, agent := range cfg.UserAgents {
-			texts = append(texts, agent.Text)
-		}
-		sum := sha256.Sum256([]byte(strings.Join(texts, "\x00")))
-		l.agents = kept(keep, fmt.Sprint("agents", sum), func() *agents.Set { return agents.New(texts) })
 	}
 	return l
 }

@@ -2,6 +2,7 @@ package guard
 
 import (
 	"crypto/sha256"
+	"fmt"
 	"strings"
 
 	"github.com/weirproxy/weir/internal/config"
@@ -12,23 +13,28 @@ import (
 type auth struct {
 	header string
 	tokens *token.Verifier
-	// Only digests are compared, so the time that it takes says nothing about any key.
-	keys map[[sha256.Size]byte]bool
+	keys   digests
 }
+
+// Only digests are compared, so the time that it takes says nothing about any key.
+type digests map[[sha256.Size]byte]bool
 
 func newAuth(cfg *config.Auth, keep *Keep) *auth {
 	if cfg == nil {
 		return nil
 	}
-	a := &auth{header: string(cfg.Header), keys: map[[sha256.Size]byte]bool{}}
-	for _, key := range cfg.Keys {
-		a.keys[sha256.Sum256([]byte(key))] = true
-	}
+	a := &auth{header: string(cfg.Header)}
+	a.keys = kept(keep, fmt.Sprint("keys", sha256.Sum256(fmt.Appendf(nil, "%q", cfg.Keys))), func() digests {
+		keys := make(digests, len(cfg.Keys))
+		for _, key := range cfg.Keys {
+			keys[sha256.Sum256([]byte(withoutBearer(strings.TrimSpace(string(key)))))] = true
+		}
+		return keys
+	})
 	if jwt := cfg.JWT; jwt != nil {
 		var published *token.KeySet
 		if jwt.JWKS != "" {
-			published = kept(keep, "jwks "+jwt.JWKS, func() *token.KeySet { return token.Watch(jwt.JWKS, jwt.Refresh) })
-			published.Every(jwt.Refresh)
+			published = kept(keep, fmt.Sprint("jwks ", jwt.JWKS, " ", jwt.Refresh), func() *token.KeySet { return token.Watch(jwt.JWKS, jwt.Refresh) })
 		}
 		a.tokens = token.NewVerifier(jwt, published)
 	}
@@ -39,13 +45,12 @@ func (a *auth) check(req *exchange.Request) error {
 	if a == nil {
 		return nil
 	}
-	credential, fields := "", 0
+	given, fields := "", 0
 	for value := range req.Header.Values(a.header) {
-		credential, fields = value, fields+1
+		given, fields = value, fields+1
 	}
-	if exchange.HasPrefixFold(credential, "Bearer ") {
-		credential = exchange.Trim(credential[len("Bearer "):])
-	} else if a.tokens != nil && strings.EqualFold(a.header, "Authorization") {
+	credential := withoutBearer(given)
+	if credential == given && a.tokens != nil && strings.EqualFold(a.header, "Authorization") {
 		credential = ""
 	}
 	switch {
@@ -61,6 +66,13 @@ func (a *auth) check(req *exchange.Request) error {
 		return a.refuse("the key in " + a.header + " is not known")
 	}
 	return nil
+}
+
+func withoutBearer(value string) string {
+	if exchange.HasPrefixFold(value, "Bearer ") {
+		return exchange.Trim(value[len("Bearer "):])
+	}
+	return value
 }
 
 func (a *auth) refuse(detail string) error {

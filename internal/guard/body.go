@@ -17,12 +17,16 @@ type bodyRule struct {
 	whole bool // a template refers to the body, so it is read before the request goes on
 }
 
-func (r bodyRule) apply(req *exchange.Request) error {
-	if !r.whole {
-		return limitBody(req, r.max)
+func newBodyRule(limit config.Size, whole bool) bodyRule {
+	if whole {
+		limit = cmp.Or(limit, maxWhole)
 	}
-	if err := limitBody(req, cmp.Or(r.max, maxWhole)); err != nil || req.Body.Stream == nil {
-		return err
+	return bodyRule{limit, whole}
+}
+
+func (r bodyRule) gather(req *exchange.Request) error {
+	if !r.whole || req.Body.Stream == nil {
+		return nil
 	}
 	body, err := io.ReadAll(req.Body.Stream)
 	req.Body = exchange.Whole(body)
@@ -30,9 +34,9 @@ func (r bodyRule) apply(req *exchange.Request) error {
 	return err
 }
 
-// limitBody refuses a body that is announced as too large, and cuts one that turns out to be.
-func limitBody(req *exchange.Request, limit config.Size) error {
-	switch {
+// checkSize refuses a body that is announced as too large, and cuts one that turns out to be.
+func (r bodyRule) checkSize(req *exchange.Request) error {
+	switch limit := r.max; {
 	case limit == 0:
 	case req.Body.Length > int64(limit):
 		return bodyTooLarge(limit)

@@ -27,7 +27,7 @@ func New(cfg *config.Config, name string, pattern route.Pattern, keep *Keep) *Gu
 		auth:   newAuth(r.Auth, keep),
 		cors:   newCORS(r.CORS),
 		params: newParams(r.Params, pattern),
-		body:   bodyRule{max: r.MaxBody, whole: cfg.ReadsBody(r)},
+		body:   newBodyRule(r.MaxBody, cfg.ReadsBody(r)),
 		limits: newLimits(name, r.Limits, r.Params.Of(pattern), keep),
 	}
 }
@@ -43,13 +43,11 @@ func (g *Guard) Admit(req *exchange.Request, pass *Pass) error {
 	return err
 }
 
-// admit charges the limits by address first, so that wrong guesses at a credential cost the guesser,
-// and the others last, so that they cost no one else.
 func (g *Guard) admit(req *exchange.Request, pass *Pass) error {
 	if err := g.checkAccess(req); err != nil {
 		return err
 	}
-	if err := pass.charge(req, 0, g.limits.byAddress); err != nil {
+	if err := pass.charge(req, beforeAuth); err != nil {
 		return err
 	}
 	if err := g.auth.check(req); err != nil {
@@ -58,10 +56,16 @@ func (g *Guard) admit(req *exchange.Request, pass *Pass) error {
 	if err := g.params.apply(req); err != nil {
 		return err
 	}
-	if err := g.body.apply(req); err != nil {
+	if err := g.body.checkSize(req); err != nil {
 		return err
 	}
-	if err := pass.charge(req, g.limits.byAddress, len(g.limits.all)); err != nil {
+	if err := pass.charge(req, afterAuth); err != nil {
+		return err
+	}
+	if err := g.body.gather(req); err != nil {
+		return err
+	}
+	if err := pass.charge(req, afterBody); err != nil {
 		return err
 	}
 	return pass.awaitTurn(req)
@@ -69,7 +73,7 @@ func (g *Guard) admit(req *exchange.Request, pass *Pass) error {
 
 // Restricts reports whether a client could gain by going round the guard.
 func (g *Guard) Restricts() bool {
-	return g.allow != nil || g.deny != nil || g.auth != nil || g.params != nil || len(g.limits.all) > 0
+	return g.allow != nil || g.deny != nil || g.auth != nil || g.params != nil || g.body.max > 0 || len(g.limits.all) > 0
 }
 
 // Canonicalize treats the parameters of a request that weir makes itself as Admit would.

@@ -6,7 +6,6 @@ import (
 	"hash/maphash"
 	"net/http"
 	"net/netip"
-	"slices"
 
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/exchange"
@@ -14,16 +13,25 @@ import (
 	"github.com/weirproxy/weir/internal/template"
 )
 
-// limits are a route's limiters, with those that go by the client's address alone first.
+// A stage is when a limiter is charged.
+type stage uint8
+
+const (
+	beforeAuth stage = iota // it goes by the address alone, so wrong guesses at a credential cost the guesser
+	afterAuth               // so bad requests cost no one else
+	afterBody
+)
+
+// limits are a route's limiters.
 type limits struct {
-	all       []limiter
-	byAddress int
-	lasting   bool  // some count a request until its response has been sent
-	piece     int64 // how many bytes of a response to pay for at a time; zero without a bandwidth
+	all     []limiter
+	lasting bool  // some count a request until its response has been sent
+	piece   int64 // how many bytes of a response to pay for at a time; zero without a bandwidth
 }
 
 type limiter struct {
 	config.Limit
+	stage   stage
 	refs    []template.Ref
 	pace    limit.Pace
 	buckets *limit.Buckets // for a rate or a bandwidth
@@ -39,7 +47,8 @@ func newLimits(route string, configured []config.Limit, params []string, keep *K
 		name := fmt.Sprintf("limit %s %q %v %v", route, cfg.Key, cfg.Rate, cfg.Bandwidth)
 		twins[name]++
 		name = fmt.Sprint(name, twins[name])
-		one := limiter{Limit: cfg, refs: cfg.Key.MustBind(params).Refs()}
+		key := cfg.Key.MustBind(params)
+		one := limiter{Limit: cfg, stage: stageOf(key), refs: key.Refs()}
 		switch {
 		case cfg.Concurrent > 0:
 			one.counts, l.lasting = kept(keep, name, func() *limit.Counts { return new(limit.Counts) }), true
@@ -53,13 +62,19 @@ func newLimits(route string, configured []config.Limit, params []string, keep *K
 		if one.counts == nil {
 			one.buckets = kept(keep, name, limit.NewBuckets)
 		}
-		if len(one.refs) > 0 && !slices.ContainsFunc(one.refs, func(r template.Ref) bool { return r.Source != template.IP }) {
-			l.all, l.byAddress = slices.Insert(l.all, l.byAddress, one), l.byAddress+1
-		} else {
-			l.all = append(l.all, one)
-		}
+		l.all = append(l.all, one)
 	}
 	return l
+}
+
+func stageOf(key template.Template) stage {
+	switch {
+	case key.Uses(template.Body):
+		return afterBody
+	case key.Uses(template.IP) && len(key.Refs()) == 1:
+		return beforeAuth
+	}
+	return afterAuth
 }
 
 var keySeed = maphash.MakeSeed()
@@ -79,7 +94,7 @@ func (l *limiter) keyOf(req *exchange.Request) (uint64, error) {
 		case err != nil:
 			return 0, err
 		case ref.Source != template.IP && value != "":
-			key = maphash.Comparable(keySeed, part{earlier: key, text: value})
+			key = maphash.Comparable(keySeed, part{earlier: key, text: withoutBearer(value)})
 		default:
 			key = maphash.Comparable(keySeed, part{earlier: key, network: network(req.Addr)})
 		}
@@ -91,9 +106,13 @@ func (l *limiter) keyOf(req *exchange.Request) (uint64, error) {
 func onlyValue(ref template.Ref, req *exchange.Request) (first string, err error) {
 	seen := false
 	for value := range ref.Values(req) {
-		if !seen {
+		switch {
+		case !seen:
 			first, seen = value, true
-		} else if value != first && ref.Source != template.Cookie { // browsers do send two cookies of one name
+		case value == first:
+		case ref.Source == template.Cookie: // browsers do send two of one name
+			return "", nil
+		default:
 			return "", exchange.Refuse(http.StatusBadRequest, "%s is given more than once", ref.Name)
 		}
 	}

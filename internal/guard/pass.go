@@ -19,10 +19,13 @@ type Pass struct {
 	wait   time.Duration
 }
 
-// charge counts the request against some of the limiters. If one refuses it, it costs the others nothing.
-func (p *Pass) charge(req *exchange.Request, from, to int) error {
-	for i := from; i < to; i++ {
+// charge counts the request against the limiters of one stage. If one refuses it, it costs the others nothing.
+func (p *Pass) charge(req *exchange.Request, now stage) error {
+	for i := range p.limits.all {
 		l := &p.limits.all[i]
+		if l.stage != now {
+			continue
+		}
 		key, err := l.keyOf(req)
 		if err != nil {
 			return err

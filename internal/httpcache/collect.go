@@ -63,7 +63,7 @@ func (f *fetch) unstatedVary() (names []string) {
 	if !f.trimmed && f.resp.Header.Has("Content-Encoding") {
 		names = append(names, acceptEncoding)
 	}
-	if !f.trimmed && f.credential != "" && !f.terms.public {
+	if !f.trimmed && f.credential != "" && !f.resp.Header.Lists("Cache-Control", "public") {
 		names = append(names, f.credential)
 	}
 	return names

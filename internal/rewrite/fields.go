@@ -14,7 +14,8 @@ import (
 // Fields are the changes to one header.
 type Fields struct {
 	set    []setting
-	remove []removal
+	remove []glob
+	vital  []glob // which a bare * leaves
 }
 
 type setting struct {
@@ -22,23 +23,31 @@ type setting struct {
 	value template.Template
 }
 
-type removal struct {
-	prefix, suffix string
-	wild           bool
+// Without these a message would mean something else, or weir has added them itself.
+var (
+	vitalInRequests = globs("Content-Type", "Range", "If-*", "Sec-WebSocket-*",
+		exchange.ForwardedFor, exchange.ForwardedHost, exchange.ForwardedProto, exchange.RequestID)
+	vitalInResponses = globs("Content-Type", "Cache-Control", "Vary", "Location", "Allow", "Retry-After", "WWW-Authenticate",
+		"Access-Control-*", "Sec-WebSocket-*", "Cache-Status", "Proxy-Status", "Weir-Degraded", exchange.RequestID)
+)
+
+// RequestFields returns the changes to requests with these parameters, or nil if there are none.
+func RequestFields(cfg config.Edits, params []string) *Fields {
+	return newFields(cfg, params, vitalInRequests)
 }
 
-// NewFields returns the changes for requests with these parameters, or nil if there are none.
-func NewFields(cfg config.Edits, params []string) *Fields {
+// ResponseFields is the same for their responses.
+func ResponseFields(cfg config.Edits, params []string) *Fields {
+	return newFields(cfg, params, vitalInResponses)
+}
+
+func newFields(cfg config.Edits, params []string, vital []glob) *Fields {
 	if len(cfg.Set)+len(cfg.Remove) == 0 {
 		return nil
 	}
-	f := new(Fields)
+	f := &Fields{remove: globs(cfg.Remove...), vital: vital}
 	for _, name := range slices.Sorted(maps.Keys(cfg.Set)) {
 		f.set = append(f.set, setting{string(name), cfg.Set[name].MustBind(params)})
-	}
-	for _, glob := range cfg.Remove {
-		prefix, suffix, wild := strings.Cut(string(glob), "*")
-		f.remove = append(f.remove, removal{prefix, suffix, wild})
 	}
 	return f
 }
@@ -64,32 +73,17 @@ func (f *Fields) Append(out, header exchange.Header, req *exchange.Request) exch
 }
 
 func (f *Fields) drops(field exchange.Field) bool {
-	name := field.Name
-	return slices.ContainsFunc(f.set, func(s setting) bool { return sameName(s.name, name) }) ||
-		slices.ContainsFunc(f.remove, func(r removal) bool {
-			if !r.wild || len(name) < len(r.prefix)+len(r.suffix) {
-				return !r.wild && sameName(r.prefix, name)
-			}
-			return sameName(r.prefix, name[:len(r.prefix)]) && sameName(r.suffix, name[len(name)-len(r.suffix):]) &&
-				(r.prefix+r.suffix != "" || !isVital(field)) && !isStructural(field)
+	fits := func(g glob) bool { return g.fits(field.Name) }
+	return slices.ContainsFunc(f.set, func(s setting) bool { return sameName(s.name, field.Name) }) ||
+		slices.ContainsFunc(f.remove, func(g glob) bool {
+			spared := g.wild && isStructural(field) || g == glob{wild: true} && slices.ContainsFunc(f.vital, fits)
+			return fits(g) && !spared
 		})
-}
-
-// sameName takes an underscore for a hyphen, as origins that use CGI's names do.
-func sameName(a, b string) bool {
-	return len(a) == len(b) && strings.EqualFold(strings.ReplaceAll(a, "_", "-"), strings.ReplaceAll(b, "_", "-"))
 }
 
 // isStructural reports whether a message cannot be read without the field. No wildcard removes it.
 func isStructural(f exchange.Field) bool {
 	return f.IsAny("Content-Encoding", "Content-Range", "Connection", "Upgrade", "Trailer")
-}
-
-// isVital reports whether a message would mean something else without the field, or whether weir has
-// added it. A bare * leaves it.
-func isVital(f exchange.Field) bool {
-	return exchange.HasPrefixFold(f.Name, "If-") || exchange.HasPrefixFold(f.Name, "Sec-WebSocket-") ||
-		f.IsAny("Content-Type", "Range", "Location", "Vary", exchange.ForwardedFor, exchange.ForwardedHost, exchange.ForwardedProto, exchange.RequestID)
 }
 
 // escape percent-encodes the control characters, which could end a field or a header.

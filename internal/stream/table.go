@@ -12,6 +12,7 @@ import (
 
 // A Table maps any names to values that are stored as JSON. A change is on disk when it returns.
 type Table[T any] struct {
+	engine *Engine
 	bucket jetstream.KeyValue
 }
 
@@ -21,7 +22,7 @@ var keyCoding = base64.RawURLEncoding
 // OpenTable returns the table with this name, and makes it if need be.
 func OpenTable[T any](ctx context.Context, e *Engine, name string) (Table[T], error) {
 	bucket, err := e.js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: name})
-	return Table[T]{bucket}, err
+	return Table[T]{e, bucket}, err
 }
 
 // All returns every value.
@@ -47,15 +48,18 @@ func (t Table[T]) All(ctx context.Context) (map[string]T, error) {
 }
 
 // Put sets a name's value.
-func (t Table[T]) Put(ctx context.Context, name string, value T) error {
+func (t Table[T]) Put(name string, value T) error {
 	encoded, err := json.Marshal(value)
-	if err == nil {
-		_, err = t.bucket.Put(ctx, keyCoding.EncodeToString([]byte(name)), encoded)
+	if err != nil {
+		return err
 	}
-	return err
+	return t.engine.write(func(ctx context.Context) error {
+		_, err := t.bucket.Put(ctx, keyCoding.EncodeToString([]byte(name)), encoded)
+		return err
+	})
 }
 
 // Delete removes a name.
-func (t Table[T]) Delete(ctx context.Context, name string) error {
-	return t.bucket.Delete(ctx, keyCoding.EncodeToString([]byte(name)))
+func (t Table[T]) Delete(name string) error {
+	return t.engine.write(func(ctx context.Context) error { return t.bucket.Delete(ctx, keyCoding.EncodeToString([]byte(name))) })
 }

@@ -81,13 +81,14 @@ func (r Ref) values(req *exchange.Request, yield func(string) bool) {
 	case Query:
 		formValues(req.Query(), r.Name, yield)
 	case JWT:
-		yieldAll(jsonValues(gjson.Parse(req.Claims), r.Name), yield)
+		yieldAll(jsonValues(gjson.Parse(req.Claims), r.Name, func(a, b string) bool { return a == b }), yield)
 	case Body:
-		// Many clients label JSON as a form.
-		if body := string(req.Body.Bytes); req.Header.MediaType() == "application/x-www-form-urlencoded" && !gjson.Valid(body) {
+		body := strings.TrimLeft(string(req.Body.Bytes), "\uFEFF \t\r\n")
+		isJSON := strings.HasPrefix(body, "{") || strings.HasPrefix(body, "[") // which many clients label as a form
+		if isJSON {
+			yieldAll(jsonValues(gjson.Parse(body), r.Name, strings.EqualFold), yield) // as some backends read it
+		} else if req.Header.MediaType() == "application/x-www-form-urlencoded" {
 			formValues(body, r.Name, yield)
-		} else {
-			yieldAll(jsonValues(gjson.Parse(strings.TrimPrefix(body, "\uFEFF")), r.Name), yield)
 		}
 	}
 }
@@ -110,18 +111,18 @@ func formValues(form, name string, yield func(string) bool) {
 
 // jsonValues returns the members at a path of names and indexes between dots. A name may hold dots itself,
 // as claims that are URLs do.
-func jsonValues(parent gjson.Result, path string) (values []string) {
+func jsonValues(parent gjson.Result, path string, same func(a, b string) bool) (values []string) {
 	if parent.Type != gjson.JSON {
 		return nil
 	}
 	parent.ForEach(func(name, member gjson.Result) bool {
-		rest, found := strings.CutPrefix(path, name.String())
-		switch {
-		case !found || member.Type == gjson.Null:
+		length := min(len(name.String()), len(path))
+		switch rest := path[length:]; {
+		case !same(path[:length], name.String()) || member.Type == gjson.Null:
 		case rest == "":
 			values = append(values, member.String())
 		case rest[0] == '.':
-			values = append(values, jsonValues(member, rest[1:])...)
+			values = append(values, jsonValues(member, rest[1:], same)...)
 		}
 		return true
 	})

@@ -69,8 +69,8 @@ func parseKeys(text []byte) (*keys, error) {
 			k.all = append(k.all, key)
 		}
 	}
-	if len(k.all) == 0 {
-		return nil, errors.New("the reply holds no public key for signatures")
+	if set.Keys == nil {
+		return nil, errors.New(`the reply has no "keys"`)
 	}
 	return k, nil
 }

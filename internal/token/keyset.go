@@ -21,7 +21,7 @@ const retryAfter = time.Second
 type KeySet struct {
 	location string
 	keys     atomic.Pointer[keys]
-	every    atomic.Int64
+	every    time.Duration
 	// A token that no key fits may be the first since a rotation, or one of a flood.
 	budget *rate.Limiter
 	wanted chan struct{}
@@ -37,16 +37,12 @@ type KeySet struct {
 func Watch(location string, every time.Duration) *KeySet {
 	ctx, stop := context.WithCancel(context.Background())
 	s := &KeySet{
-		location: location, budget: rate.NewLimiter(rate.Every(5*time.Second), 3),
+		location: location, every: every, budget: rate.NewLimiter(rate.Every(5*time.Second), 3),
 		wanted: make(chan struct{}, 1), fetched: make(chan struct{}), stop: stop,
 	}
-	s.Every(every)
 	s.running.Go(func() { s.follow(ctx) })
 	return s
 }
-
-// Every changes the interval, from the next fetch on.
-func (s *KeySet) Every(interval time.Duration) { s.every.Store(int64(interval)) }
 
 // Close stops fetching.
 func (s *KeySet) Close() {
@@ -70,7 +66,7 @@ func (s *KeySet) follow(ctx context.Context) {
 		}
 		failing = err != nil
 		s.announce()
-		wait := time.Duration(s.every.Load())
+		wait := s.every
 		if s.current() == nil {
 			wait = retryAfter
 		}

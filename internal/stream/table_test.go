@@ -1,0 +1,37 @@
+package stream
+
+import (
+	"maps"
+	"testing"
+)
+
+func TestATableOutlivesItsServer(t *testing.T) {
+	must := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	dir := t.TempDir()
+	open := func() (*Engine, Table[int]) {
+		e, err := Start(dir)
+		must(err)
+		table, err := OpenTable[int](t.Context(), e, "numbers")
+		must(err)
+		return e, table
+	}
+	e, table := open()
+	must(table.Put("a..b *>", 1))
+	must(table.Put("gone", 2))
+	must(e.server.Load().DisableJetStream()) // as a full disk does
+	must(table.Delete("gone"))
+	must(table.Put("late", 3))
+	e.Close()
+
+	e, table = open()
+	defer e.Close()
+	all, err := table.All(t.Context())
+	if must(err); !maps.Equal(all, map[string]int{"a..b *>": 1, "late": 3}) {
+		t.Error(all)
+	}
+}
