@@ -13,12 +13,12 @@ const (
 	modestBurst = 128
 
 	// The limit aims at a latency of headroom times the base, which keeps the backend busy.
-	headroom = 1.5
+	headroom = 1.4
 	// haste takes its place while round after round shows no strain.
 	haste = 1.8
 	// From strained times the base, requests may be queueing at the backend. From surprising times,
 	// something has changed.
-	strained   = 1.2
+	strained   = 1.15
 	surprising = 2.2
 	// A saturated backend is tested again after this long, and 50 latencies.
 	retestAfter = 5 * time.Second
@@ -78,7 +78,10 @@ func (a *auto) observe(slot Slot, latency time.Duration, now time.Time) {
 	if a.base == 0 && latency > 0 {
 		a.base = max(latency, instant) // the first answer met the least load
 	}
-	if slot.round != a.round || !a.round.add(slot.active, latency) {
+	if slot.round == a.round {
+		a.round.add(slot.active, latency)
+	}
+	if !a.round.isOver(now) {
 		return
 	}
 	r := a.round.read()
@@ -91,7 +94,7 @@ func (a *auto) observe(slot Slot, latency time.Duration, now time.Time) {
 
 func (a *auto) steer(r reading, now time.Time) {
 	// No queue of these requests alone could make them more than active times slower.
-	if r.atMost < a.base || ratio(r.atLeast, a.base) > headroom*r.active && !a.isSaturated(now) {
+	if r.atMost < a.base || ratio(r.atLeast, a.base) > haste*r.active && !a.isSaturated(now) {
 		a.base = r.atMost
 	}
 	strain := ratio(r.atLeast, a.base)
@@ -103,13 +106,13 @@ func (a *auto) steer(r reading, now time.Time) {
 		if a.easyRounds++; a.easyRounds > 1 {
 			gain, a.strainedAt = haste, time.Time{}
 		}
-		a.set(max(a.limit+1, a.aim(r, gain)))
+		a.set(max(a.limit+1, int(r.active*gain/max(strain, 1))))
 	case !a.isSaturated(now), strain > surprising, now.Sub(a.testedAt) > max(retestAfter, 50*a.latency):
 		a.suspected, a.halved, a.untested = r, r, a.limit
 		a.set(int(r.active / 2))
 	default:
 		a.strainedAt, a.easyRounds = now, 0
-		a.set(a.aim(r, headroom))
+		a.set(a.aim(r))
 	}
 }
 
@@ -123,7 +126,7 @@ func (a *auto) conclude(r reading, now time.Time) {
 		return
 	}
 	a.base, a.testedAt, a.strainedAt, a.easyRounds = r.atMost, now, time.Time{}, 0
-	if limit := a.aim(a.suspected, headroom); ratio(r.atMost, a.suspected.atLeast) < falls {
+	if limit := a.aim(a.suspected); ratio(r.atMost, a.suspected.atLeast) < falls {
 		a.strainedAt = now
 		a.set(limit)
 	} else {
@@ -132,9 +135,9 @@ func (a *auto) conclude(r reading, now time.Time) {
 	a.suspected = reading{}
 }
 
-// aim returns the limit at which a backend that gave this reading would take gain times the base.
-func (a *auto) aim(r reading, gain float64) int {
-	return max(fewestSlots, int(math.Round(r.active*gain/max(ratio(r.atLeast, a.base), 1))))
+// aim returns the limit at which a backend that gave this reading would have the latency aimed at.
+func (a *auto) aim(r reading) int {
+	return max(fewestSlots, int(math.Round(r.active*headroom/max(ratio(r.latency, a.base), 1))))
 }
 
 // endure raises the limit while requests wait and none ends, since then there is nothing to learn

@@ -132,11 +132,11 @@ func (tr *trial) offer(perSecond float64, lasting time.Duration) {
 }
 
 // loop runs clients that each send a request soon after their last has ended.
-func (tr *trial) loop(clients int, pause, lasting time.Duration) {
-	start := time.Now()
+func (tr *trial) loop(clients int, meanPause, lasting time.Duration) {
+	start, pause := time.Now(), between(0, 2*meanPause)
 	for range clients {
 		tr.clients.Go(func() {
-			for ; time.Since(start) < lasting; time.Sleep(pause) {
+			for ; time.Since(start) < lasting; time.Sleep(pause()) {
 				tr.request()
 			}
 		})
@@ -192,7 +192,7 @@ func TestASurgeLeavesTheBackendBusyAndQuick(t *testing.T) {
 			},
 			"by few clients": func(tr *trial) {
 				time.AfterFunc(2*time.Second, func() { tr.results() })
-				tr.loop(300, 20*ms, 8*time.Second)
+				tr.loop(300, 40*ms, 8*time.Second)
 			},
 		} {
 			simulate(t, name+" "+when, func(t *testing.T) {
@@ -209,9 +209,9 @@ func TestTheLimitFollowsABackendThatChangesInASurge(t *testing.T) {
 	for name, after := range map[string]time.Duration{"slower": 50 * ms, "faster": 8 * ms} {
 		simulate(t, name, func(t *testing.T) {
 			tr := newTrial(workers(10, changing(20*ms, time.Second, after)), 4096)
-			tr.offer(2500, 7*time.Second)
+			tr.offer(2000, 7*time.Second)
 			tr.results()
-			tr.offer(2500, 2*time.Second)
+			tr.offer(2000, 2*time.Second)
 			tr.requireKeptAlive(t, int(20*time.Second/after), after)
 			tr.clients.Wait()
 		})

@@ -6,16 +6,18 @@ import (
 )
 
 const (
-	fewestSamples = 16
+	fewestSamples = 12
+	straggling    = 2 // times the others' latency
 	// Below instant, differences in latency say more about the scheduler than about the backend.
 	instant = 2 * time.Millisecond
 )
 
 // A round samples the latency under one limit. Its members are chosen as they start, since those that
-// end first are the fast ones, and it does not wait for the slowest quarter.
+// end first are the fast ones. It gives up on the last quarter of them if they are stragglers.
 type round struct {
 	size, members int
-	pressed       bool // a request found no slot
+	joinedAt      time.Time // when the last did
+	pressed       bool      // a request found no slot
 
 	samples       float64
 	active        float64 // the sum over the samples, as are these of their latencies' logarithms
@@ -29,26 +31,30 @@ type reading struct {
 	atLeast, latency, atMost time.Duration
 }
 
-func newRound(limit int) *round { return &round{size: max(fewestSamples, limit/2)} }
+func newRound(limit int) *round { return &round{size: max(fewestSamples, limit)} }
 
 // join returns the round if it has room for another member, or else nil.
 func (r *round) join() *round {
 	if r.members == r.size {
 		return nil
 	}
-	r.members++
+	r.members, r.joinedAt = r.members+1, time.Now()
 	return r
 }
 
-// add reports whether the round is over. A member without a latency makes room for another.
-func (r *round) add(active int, latency time.Duration) (over bool) {
+// add records a member that has ended. One without a latency makes room for another.
+func (r *round) add(active int, latency time.Duration) {
 	if latency <= 0 {
 		r.members--
-		return false
+		return
 	}
 	log := math.Log(float64(max(latency, instant)))
 	r.samples, r.active, r.logs, r.squares = r.samples+1, r.active+float64(active), r.logs+log, r.squares+log*log
-	return r.samples >= 0.75*float64(r.size)
+}
+
+func (r *round) isOver(now time.Time) bool {
+	size := float64(r.size)
+	return r.samples == size || r.samples >= 0.75*size && now.Sub(r.joinedAt) > straggling*r.read().latency
 }
 
 func (r *round) read() reading {

@@ -8,6 +8,9 @@ const (
 	longWait = 50 * time.Millisecond
 	// A long queue that has not shrunk for this long, and four latencies, is a surge and not a burst.
 	burstLasts = 300 * time.Millisecond
+	// So is one that is still growing past this length and this wait.
+	floodLength = 512
+	floodWait = time.Second
 	// In a surge a request waits for this long, or one latency.
 	shortWait = 5 * time.Millisecond
 )
@@ -16,11 +19,10 @@ const (
 // takes. In a surge most requests will never be served, and they are better told at once.
 type surge struct {
 	tending bool
-	peak    int // of the queue's length since it last shrank
+	shedding bool
 
-	shedding      bool
-	since         time.Time // when the queue last shrank, or the counts began
-	served, sheds int
+	since time.Time // when the queue was last judged, and these began:
+	peak, served, sheds int
 }
 
 // newestFirst reports whether the queue is served from its end. If not all can be served soon, that
@@ -28,8 +30,17 @@ type surge struct {
 func (b *Bulkhead) newestFirst() bool { return b.auto != nil && (b.auto.shedding || b.isLong()) }
 
 func (b *Bulkhead) isLong() bool {
-	a := b.auto
-	return a.latency == 0 || a.latency*time.Duration(b.waiters.Len()) > max(longWait, a.latency/2)*time.Duration(a.limit)
+	return b.auto.latency == 0 || b.backlog() > max(longWait, b.auto.latency/2)
+}
+
+func (b *Bulkhead) isFlooded() bool {
+	length := b.waiters.Len()
+	return length > max(floodLength, b.auto.peak) && b.backlog() > floodWait
+}
+
+// backlog returns how long the queue would take to serve.
+func (b *Bulkhead) backlog() time.Duration {
+	return b.auto.latency * time.Duration(b.waiters.Len()) / time.Duration(b.auto.limit)
 }
 
 // watch sees to it that an automatic bulkhead's queue is tended for as long as anyone is in it.
@@ -69,12 +80,12 @@ func (b *Bulkhead) judgeQueue(now time.Time) {
 		return
 	case a.shedding:
 		a.shedding = a.sheds*10 > a.served && elapsed < 2*period
-	case length == 0, !b.isLong(), length < a.peak-2*a.limit, now.Sub(b.oldest().since) < 2*tendEvery:
-	case elapsed < period || !a.isSaturated(now):
+	case length == 0, !b.isLong(), now.Sub(b.oldest().since) < 2*tendEvery:
+	case elapsed < period && !b.isFlooded() || !a.isSaturated(now):
 		a.peak = max(a.peak, length)
 		return
 	default:
-		a.shedding = true
+		a.shedding = a.peak-length <= a.served/8 // or else it is shrinking
 	}
 	a.since, a.peak, a.served, a.sheds = now, length, 0, 0
 }
