@@ -43,12 +43,12 @@ type auto struct {
 	strainedAt        time.Time // when a backend that a test found saturated last showed it
 	easyRounds        int
 
-	quietSince time.Time
-	quietLimit int // the limit at that time
+	quietSince time.Time // when a request last ended, or the queue began
+	quietWith  int       // the requests under way at that time
 }
 
-func newAuto(active int, now time.Time) *auto {
-	a := &auto{quietSince: now}
+func newAuto(active int) *auto {
+	a := &auto{quietSince: time.Now(), quietWith: active}
 	a.set(max(active, fewestSlots))
 	return a
 }
@@ -56,7 +56,7 @@ func newAuto(active int, now time.Time) *auto {
 // set starts a round with a new limit.
 func (a *auto) set(limit int) {
 	a.limit = min(max(limit, 1), mostSlots)
-	a.round, a.quietLimit = newRound(a.limit), a.limit
+	a.round = newRound(a.limit)
 }
 
 func (a *auto) testing() bool { return a.suspected != reading{} }
@@ -65,16 +65,8 @@ func (a *auto) isSaturated(now time.Time) bool {
 	return now.Sub(a.strainedAt) < max(time.Second, 8*a.latency)
 }
 
-// admit returns the round that a request is a sample of, or nil.
-func (a *auto) admit(active int) *round {
-	if a.served++; active == 1 {
-		a.quietSince, a.quietLimit = time.Now(), a.limit
-	}
-	return a.round.join()
-}
-
-func (a *auto) observe(slot Slot, latency time.Duration, now time.Time) {
-	a.quietSince, a.quietLimit = now, a.limit
+func (a *auto) observe(slot Slot, latency time.Duration, active int, now time.Time) {
+	a.quietSince, a.quietWith = now, active
 	if a.base == 0 && latency > 0 {
 		a.base = max(latency, instant) // the first answer met the least load
 	}
@@ -98,6 +90,9 @@ func (a *auto) steer(r reading, now time.Time) {
 		a.base = r.atMost
 	}
 	strain := ratio(r.atLeast, a.base)
+	if a.isSaturated(now) { // it no longer has the benefit of the doubt
+		strain = ratio(r.latency, a.base)
+	}
 	switch {
 	case !a.round.pressed:
 		a.set(a.limit)
@@ -118,19 +113,23 @@ func (a *auto) steer(r reading, now time.Time) {
 
 // conclude judges a round in which the limit was halved.
 func (a *auto) conclude(r reading, now time.Time) {
-	const halves, falls = 0.62, 0.87
+	const halves, falls, boldest = 0.62, 0.87, 3
 	known := math.Abs(math.Log(ratio(r.latency, a.base))) < math.Log(strained)
 	if a.limit > 1 && !known && ratio(r.latency, a.halved.latency) < halves { // it may be saturated still
 		a.halved = r
 		a.set(a.limit / 2)
 		return
 	}
+	slowdown := ratio(r.atLeast, a.base)
 	a.base, a.testedAt, a.strainedAt, a.easyRounds = r.atMost, now, time.Time{}, 0
-	if limit := a.aim(a.suspected); ratio(r.atMost, a.suspected.atLeast) < falls {
+	switch {
+	case ratio(r.atMost, a.suspected.atLeast) < falls:
 		a.strainedAt = now
-		a.set(limit)
-	} else {
-		a.set(max(limit, a.untested))
+		a.set(a.aim(a.suspected))
+	case slowdown > surprising && !a.shedding: // the same traffic now needs more slots
+		a.set(int(float64(a.untested) * min(slowdown, boldest)))
+	default:
+		a.set(max(a.aim(a.suspected), a.untested))
 	}
 	a.suspected = reading{}
 }
@@ -144,7 +143,7 @@ func (a *auto) aim(r reading) int {
 // from: the backend is new, or slow requests hold every slot. The rise slows down, in case it hangs.
 func (a *auto) endure(now time.Time) {
 	if quiet := now.Sub(a.quietSince) - 2*max(a.latency, instant); quiet > 0 && !a.isSaturated(now) {
-		a.limit = max(a.limit, min(a.quietLimit+int(2*math.Sqrt(float64(quiet/time.Millisecond))), mostSlots))
+		a.limit = max(a.limit, min(a.quietWith+int(2*math.Sqrt(float64(quiet/time.Millisecond))), mostSlots))
 	}
 }
 

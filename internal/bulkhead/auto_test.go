@@ -209,10 +209,10 @@ func TestTheLimitFollowsABackendThatChangesInASurge(t *testing.T) {
 	for name, after := range map[string]time.Duration{"slower": 50 * ms, "faster": 8 * ms} {
 		simulate(t, name, func(t *testing.T) {
 			tr := newTrial(workers(10, changing(20*ms, time.Second, after)), 4096)
-			tr.offer(2000, 7*time.Second)
+			tr.offer(2000, 6*time.Second)
 			tr.results()
-			tr.offer(2000, 2*time.Second)
-			tr.requireKeptAlive(t, int(20*time.Second/after), after)
+			tr.offer(2000, 6*time.Second)
+			tr.requireKeptAlive(t, int(60*time.Second/after), after)
 			tr.clients.Wait()
 		})
 	}

@@ -52,7 +52,7 @@ func (b *Bulkhead) Resize(cfg config.Pool) {
 	if b.config = cfg; cfg.Max != client.Auto {
 		b.auto = nil
 	} else if b.auto == nil {
-		b.auto = newAuto(b.active, time.Now())
+		b.auto = newAuto(b.active)
 	}
 	b.advance()
 }
@@ -119,7 +119,9 @@ func (b *Bulkhead) enter() (Slot, *waiter, error) {
 		}
 	}
 	w := &waiter{since: time.Now(), verdict: make(chan error, 1)}
-	w.place = b.waiters.PushBack(w)
+	if w.place = b.waiters.PushBack(w); b.auto != nil && b.waiters.Len() == 1 {
+		b.auto.quietSince, b.auto.quietWith = w.since, b.active
+	}
 	b.watch()
 	return Slot{}, w, nil
 }
@@ -128,7 +130,8 @@ func (b *Bulkhead) take() Slot {
 	if b.active++; b.auto == nil {
 		return Slot{}
 	}
-	return Slot{round: b.auto.admit(b.active), active: b.active}
+	b.auto.served++
+	return Slot{round: b.auto.round.join(), active: b.active}
 }
 
 // Release gives a slot back. The latency is how long the backend took, or zero if that is not known.
@@ -136,14 +139,14 @@ func (b *Bulkhead) Release(slot Slot, latency time.Duration) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.active--; b.auto != nil {
-		b.auto.observe(slot, latency, time.Now())
+		b.auto.observe(slot, latency, b.active, time.Now())
 	}
 	b.advance()
 }
 
 // advance hands the free slots to waiters.
 func (b *Bulkhead) advance() {
-	for b.waiters.Len() > 0 && b.active < b.limit() {
+	for b.waiters.Len() > 0 && b.active < b.limit()-b.reserved() {
 		w := b.oldest()
 		if b.newestFirst() {
 			w = b.waiters.Back().Value.(*waiter)

@@ -10,7 +10,7 @@ const (
 	burstLasts = 300 * time.Millisecond
 	// So is one that is still growing past this length and this wait.
 	floodLength = 512
-	floodWait = time.Second
+	floodWait   = time.Second
 	// In a surge a request waits for this long, or one latency.
 	shortWait = 5 * time.Millisecond
 )
@@ -18,16 +18,25 @@ const (
 // A surge is what an automatic bulkhead knows of its queue. A burst is served in full, however long that
 // takes. In a surge most requests will never be served, and they are better told at once.
 type surge struct {
-	tending bool
+	tending  bool
 	shedding bool
 
-	since time.Time // when the queue was last judged, and these began:
+	since               time.Time // when the queue was last judged, and these began:
 	peak, served, sheds int
 }
 
 // newestFirst reports whether the queue is served from its end. If not all can be served soon, that
 // keeps those that are served quick.
 func (b *Bulkhead) newestFirst() bool { return b.auto != nil && (b.auto.shedding || b.isLong()) }
+
+// reserved returns how many slots are not for waiters. In a surge one is kept for the next to arrive,
+// who has lost no time yet. That matters where the limit is so low that it leaves no time to lose.
+func (b *Bulkhead) reserved() int {
+	if a := b.auto; a != nil && a.shedding && !a.testing() {
+		return 1
+	}
+	return 0
+}
 
 func (b *Bulkhead) isLong() bool {
 	return b.auto.latency == 0 || b.backlog() > max(longWait, b.auto.latency/2)
