@@ -91,7 +91,8 @@ func TestTheCooldownDoublesUpToItsBound(t *testing.T) {
 		jittered := false
 		for _, seconds := range []time.Duration{1, 2, 4, 8, 16, 30, 30} {
 			start, want := b.now, seconds*time.Second
-			for i++; !b.send(path(i), false); i++ {
+			for passed := false; !passed; i++ {
+				passed = b.send(path(i), false)
 			}
 			rest := b.now.Sub(start)
 			if jittered = jittered || rest > want+10*ms; rest < want || rest > want*5/4+ms {
@@ -107,8 +108,8 @@ func TestTheCooldownDoublesUpToItsBound(t *testing.T) {
 func TestTrafficReturnsInARamp(t *testing.T) {
 	b := newBench()
 	b.repeat(5, "/", false)
-	for !b.send("/", true) {
-	}
+	b.wait(2 * time.Second)
+	b.send("/", true)
 	for quarter, want := range []int{46, 99, 161, 224, 250} {
 		if got := b.repeat(250, "/", true); got < want-5 || got > want+5 {
 			t.Errorf("in quarter %d, %d passed", quarter, got)

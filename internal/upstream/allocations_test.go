@@ -31,7 +31,7 @@ func quiet(t *testing.T) string {
 func TestPassingThroughAllocatesNothing(t *testing.T) {
 	for _, balance := range []string{"least_conn", "round_robin", "ip_hash", byHeader} {
 		r := newRig(t, "{servers: [%q, %q], balance: %s}", quiet(t), quiet(t), balance)
-		req, resp := request("GET", "/"), new(exchange.Response)
+		req, resp := request("GET"), new(exchange.Response)
 		req.IP, req.Affinity = "127.0.0.1", "key"
 		if n := testing.AllocsPerRun(500, func() {
 			if resp.Reset(); r.Serve(req, resp) != nil {

@@ -54,8 +54,8 @@ func (r *rig) mustPatch(body string, args ...any) {
 	}
 }
 
-func request(method, path string) *exchange.Request {
-	return &exchange.Request{Method: method, Target: path, Body: exchange.Body{Length: exchange.Unknown}}
+func request(method string) *exchange.Request {
+	return &exchange.Request{Method: method, Target: "/", Body: exchange.Body{Length: exchange.Unknown}}
 }
 
 // ask returns the response's status, and its body or weir's error.
@@ -69,10 +69,10 @@ func (r *rig) ask(req *exchange.Request) string {
 	return fmt.Sprintf("%d %s", resp.Status, body)
 }
 
-func (r *rig) expect(times int, method, want string) {
+func (r *rig) expect(times int, want string) {
 	r.t.Helper()
 	for range times {
-		if got := r.ask(request(method, "/")); got != want {
+		if got := r.ask(request("GET")); got != want {
 			r.t.Fatalf("got %q, want %q", got, want)
 		}
 	}
@@ -138,8 +138,8 @@ func TestOnlyIdempotentRequestsGoToASecondServer(t *testing.T) {
 			t.Parallel()
 			bad, good := newBackend(t, sick), newBackend(t, says(200, "good"))
 			const settings = "{servers: [%q, %q], timeout: 1s, retries: {timeout: 300ms}}"
-			newRig(t, settings, bad.url, good.url).expect(2, "GET", "200 good")
-			got := newRig(t, settings, bad.url, good.url).ask(request("POST", "/"))
+			newRig(t, settings, bad.url, good.url).expect(2, "200 good")
+			got := newRig(t, settings, bad.url, good.url).ask(request("POST"))
 			if bad.requests.Load() != 2 || good.requests.Load() != 2 {
 				t.Errorf("the POST got %q, and the servers %d and %d requests", got, bad.requests.Load(), good.requests.Load())
 			}
@@ -150,18 +150,18 @@ func TestOnlyIdempotentRequestsGoToASecondServer(t *testing.T) {
 func TestRetriesCannotStormButFailoverIsFree(t *testing.T) {
 	a, b := newBackend(t, says(503, "")), newBackend(t, says(503, ""))
 	const settings = "{servers: [%q, %q], breaker: false, health: {passive: false}}"
-	newRig(t, settings, a.url, b.url).expect(300, "GET", "503 ")
+	newRig(t, settings, a.url, b.url).expect(300, "503 ")
 	if seen := a.requests.Load() + b.requests.Load(); seen <= 300 || seen > 342 {
 		t.Errorf("300 requests became %d", seen)
 	}
 	b.answer.Store(says(200, ""))
-	newRig(t, settings, a.url, b.url).expect(300, "GET", "200 ")
+	newRig(t, settings, a.url, b.url).expect(300, "200 ")
 }
 
 func TestOneTimeoutBoundsAllAttempts(t *testing.T) {
 	t.Parallel()
 	a, b := newBackend(t, holds(nil)), newBackend(t, holds(nil))
-	r, req, start := newRig(t, "{servers: [%q, %q], retries: {timeout: 600ms}}", a.url, b.url), request("GET", "/"), time.Now()
+	r, req, start := newRig(t, "{servers: [%q, %q], retries: {timeout: 600ms}}", a.url, b.url), request("GET"), time.Now()
 	req.Timeout = time.Second
 	if got, took := r.ask(req), time.Since(start); got != "504 http_response_timeout" || took < time.Second || took > 1500*time.Millisecond {
 		t.Errorf("got %q after %v", got, took)
@@ -172,10 +172,10 @@ func TestAFailingServerIsEjectedUnlessItIsTheLast(t *testing.T) {
 	a, b := newBackend(t, says(500, "")), newBackend(t, says(200, ""))
 	r := newRig(t, "{servers: [%q, %q], health: {passive: {cooldown: 1h}}, breaker: {failures: 1000, rate: 1}}", a.url, b.url)
 	for range 50 {
-		r.ask(request("GET", "/"))
+		r.ask(request("GET"))
 	}
 	b.answer.Store(says(500, "last"))
-	r.expect(100, "GET", "500 last")
+	r.expect(100, "500 last")
 	if servers := r.Status().Servers; a.requests.Load() != 5 || servers[0].Health != "ejected" || servers[1].Health != "up" {
 		t.Errorf("after %d failures: %+v", a.requests.Load(), servers)
 	}
@@ -185,15 +185,15 @@ func TestOneBadServerOpensNoBreakerButAllDo(t *testing.T) {
 	a, b := newBackend(t, says(500, "")), newBackend(t, says(200, ""))
 	r := newRig(t, "{servers: [{url: %q, weight: 50}, %q], health: {passive: false}}", a.url, b.url)
 	for range 200 {
-		if got := r.ask(request("POST", "/")); strings.HasPrefix(got, "503") {
+		if got := r.ask(request("POST")); strings.HasPrefix(got, "503") {
 			t.Fatal(got)
 		}
 	}
 	b.answer.Store(says(500, ""))
 	for range 200 {
-		r.ask(request("POST", "/"))
+		r.ask(request("POST"))
 	}
-	if err := r.Serve(request("POST", "/"), new(exchange.Response)); r.Status().Breaker != "open" || !MayResend(request("POST", "/"), err) {
+	if err := r.Serve(request("POST"), new(exchange.Response)); r.Status().Breaker != "open" || !MayResend(request("POST"), err) {
 		t.Errorf("got %v and %+v", err, r.Status())
 	}
 }
@@ -206,13 +206,13 @@ func TestActiveChecksTakeServersOutAndBack(t *testing.T) {
 		r.await(func(s client.UpstreamStatus) bool { return s.Servers[0].Health+" "+s.Servers[1].Health == want })
 	}
 	await("down up")
-	r.expect(10, "GET", "200 b")
+	r.expect(10, "200 b")
 	b.answer.Store(says(503, "b"))
 	await("down down")
-	r.expect(10, "GET", "503 destination_unavailable")
+	r.expect(10, "503 destination_unavailable")
 	a.answer.Store(says(200, "a"))
 	await("up down")
-	r.expect(10, "GET", "200 a")
+	r.expect(10, "200 a")
 
 	r.Close()
 	time.Sleep(50 * time.Millisecond) // for a check that was on its way
@@ -230,7 +230,7 @@ func TestAServerTooBusyForItsChecksIsTheLastResort(t *testing.T) {
 	})
 	r := newRig(t, "{servers: [%q], health: {path: /healthz, timeout: 20ms}}", busy.url)
 	r.await(func(s client.UpstreamStatus) bool { return s.Servers[0].Health == "down" })
-	r.expect(1, "GET", "200 ")
+	r.expect(1, "200 ")
 }
 
 func TestADrainedServerFinishesAndGetsNoMore(t *testing.T) {
@@ -238,7 +238,7 @@ func TestADrainedServerFinishesAndGetsNoMore(t *testing.T) {
 	a, b := newBackend(t, holds(release)), newBackend(t, says(200, "b"))
 	const settings = "{servers: [%q, %q]}"
 	r := newRig(t, settings, a.url, b.url)
-	go func() { finished <- r.ask(request("GET", "/")) }()
+	go func() { finished <- r.ask(request("GET")) }()
 	r.await(func(s client.UpstreamStatus) bool { return s.Servers[0].Active == 1 })
 	r.mustPatch(`{"drain": [%q]}`, a.url+"/")
 	close(release)
@@ -247,13 +247,13 @@ func TestADrainedServerFinishesAndGetsNoMore(t *testing.T) {
 	}
 	r.load(settings, a.url, b.url)
 	r.mustPatch(`{"pool": {"max": 5}}`)
-	r.expect(4, "GET", "200 b")
+	r.expect(4, "200 b")
 	r.mustPatch(`{"drain": [%q]}`, strings.TrimPrefix(b.url, "http://"))
-	r.expect(4, "GET", "200 ")
+	r.expect(4, "200 ")
 	r.mustPatch(`{"drain": [%q, %q]}`, a.url, b.url)
-	r.expect(9, "GET", "503 destination_unavailable")
+	r.expect(9, "503 destination_unavailable")
 	r.mustPatch(`{"drain": []}`)
-	if got := r.ask(request("GET", "/")) + r.ask(request("GET", "/")); len(got) != len("200 200 b") {
+	if got := r.ask(request("GET")) + r.ask(request("GET")); len(got) != len("200 200 b") {
 		t.Errorf("got %q", got)
 	}
 }
@@ -290,7 +290,7 @@ func TestIdleConnectionsAreBounded(t *testing.T) {
 	release := make(chan struct{})
 	r := newRig(t, "{servers: [%q], pool: {idle: 2}}", newBackend(t, holds(release)).url)
 	for range 5 {
-		go r.ask(request("GET", "/"))
+		go r.ask(request("GET"))
 	}
 	r.await(func(s client.UpstreamStatus) bool { return s.Servers[0].Active == 5 })
 	close(release)
