@@ -32,14 +32,14 @@ type pebble struct {
 	roots   *x509.CertPool
 }
 
-// newPebble returns a CA, and the item of tls that orders the domain shop.test from it.
+// newPebble returns a CA, and the item of tls that orders shop.test and www.shop.test from it.
 func newPebble(s site) (*pebble, string) {
 	p := &pebble{t: s.t, roots: x509.NewCertPool()}
 	p.shut()
 	p.server = httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { (*p.handler.Load()).ServeHTTP(w, r) }))
 	s.t.Cleanup(p.server.Close)
 	s.write("ca.pem", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: p.server.Certificate().Raw}))
-	return p, fmt.Sprintf("{acme: {domains: [shop.test], email: ops@shop.test, directory: %q, ca: ca.pem}}", p.server.URL+wfe.DirectoryPath)
+	return p, fmt.Sprintf("{acme: {domains: [shop.test, www.shop.test], email: ops@shop.test, directory: %q, ca: ca.pem}}", p.server.URL+wfe.DirectoryPath)
 }
 
 func (p *pebble) shut() { p.handler.Store(new(http.NotFoundHandler())) }
@@ -99,6 +99,9 @@ func TestACMEOutlastsAnOutageAndARestart(t *testing.T) {
 	}
 	authority.open(w.addr, 3600)
 	serial := authority.awaitNew(w, "")
+	if !eventually(func() bool { return strings.Count(w.stderr(), "serving a new certificate") == 2 }) {
+		t.Errorf("a domain has no certificate:\n%s", w.stderr())
+	}
 	if got := shown(w.addr, &tls.Config{ServerName: "unlisted.test"}); got != "other" {
 		t.Errorf("a name that is not listed got %s", got)
 	}
@@ -114,8 +117,8 @@ func TestACMEOutlastsAnOutageAndARestart(t *testing.T) {
 			t.Errorf("%s is not private", name)
 		}
 	}
-	if len(files) != 2 {
-		t.Errorf("the folder holds %v, not an account and a certificate", files)
+	if len(files) != 3 {
+		t.Errorf("the folder holds %v, not an account and two certificates", files)
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"golang.org/x/net/http2"
 )
@@ -155,6 +156,16 @@ func TestHTTP2LetsTheOriginDecideWhetherABodyIsSent(t *testing.T) {
 	c := connectHTTP2(t, w.addr)
 	c.begin(1, "PUT", "/accept", "Expect: 100-continue").await(http2.FrameHeaders).data(1, "hi", true).expect(1, `\A:status: 200`, "got hi")
 	c.begin(3, "PUT", "/refuse", "Expect: 100-continue").expect(3, `\A:status: 403`, "refused 100-continue")
+}
+
+func TestHTTP2SendsAnEarlyAnswerWellBeforeItsReset(t *testing.T) {
+	t.Parallel()
+	c := connectHTTP2(t, startWeir(t, "").addr)
+	began := time.Now()
+	c.begin(1, "POST", "/").data(1, "abc", false).await(http2.FrameData).await(http2.FrameRSTStream)
+	if took := time.Since(began); took < 100*time.Millisecond {
+		t.Errorf("the reset came after %v", took)
+	}
 }
 
 func TestHTTP2ResetsFreeTheOrigin(t *testing.T) {

@@ -22,6 +22,7 @@ type stream struct {
 	out    streamWriter
 	req    exchange.Request
 	resp   exchange.Response
+	upload *streamUpload // nil without a body
 }
 
 // A streamWriter is what the HTTP/2 library's ResponseWriter can do.
@@ -48,12 +49,15 @@ func (c *conn) serveStream(w http.ResponseWriter, r *http.Request) {
 	if !respond(req, resp, s.send) {
 		panic(http.ErrAbortHandler) // resets the stream, so that a cut body does not look whole
 	}
+	if s.upload != nil && !s.upload.whole && s.out.FlushError() == nil {
+		s.upload.linger()
+	}
 }
 
 func (s *stream) end() {
 	s.req.Reset()
 	s.resp.Reset()
-	s.conn, s.in, s.out = nil, nil, nil
+	s.conn, s.in, s.out, s.upload = nil, nil, nil, nil
 	streams.Put(s)
 }
 

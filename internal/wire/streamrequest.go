@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -31,17 +32,17 @@ func (s *stream) readRequest() error {
 		return nil
 	}
 
-	body := &streamUpload{in: in, timeout: s.limits.BodyTimeout}
+	s.upload = &streamUpload{in: in, timeout: s.limits.BodyTimeout}
 	if expectsContinue(in) {
 		req.Header.Add("Expect", "100-continue")
 	} else if req.IsRead() { // some clients end even a GET with an empty frame of its own
-		if _, err := body.Read(nil); errors.Is(err, io.EOF) {
+		if _, err := s.upload.Read(nil); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err
 		}
 	}
-	if req.Body.Stream = body; len(in.Trailer) > 0 {
+	if req.Body.Stream = s.upload; len(in.Trailer) > 0 {
 		req.Body.Length = exchange.Unknown // only chunks can carry a trailer to the origin
 	}
 	return nil
@@ -58,6 +59,7 @@ type streamUpload struct {
 	in           *http.Request
 	timeout      time.Duration
 	trailer      exchange.Header
+	whole        bool
 	closed, late atomic.Bool
 }
 
@@ -72,6 +74,7 @@ func (u *streamUpload) Read(p []byte) (int, error) {
 	case err == nil:
 		return n, nil
 	case errors.Is(err, io.EOF):
+		u.whole = true
 		if u.trailer, err = http1.ConvertTrailer(u.in.Trailer); err == nil {
 			return n, io.EOF
 		}
@@ -89,6 +92,20 @@ func (u *streamUpload) Read(p []byte) (int, error) {
 func (u *streamUpload) Close() error {
 	u.closed.Store(true)
 	return u.in.Body.Close()
+}
+
+// linger gives a client that is still sending a moment to read the response. The stream is reset next,
+// and some clients drop a response that arrives together with its reset.
+func (u *streamUpload) linger() {
+	moment, cancel := context.WithTimeout(u.in.Context(), 100*time.Millisecond)
+	defer cancel()
+	context.AfterFunc(moment, func() { u.Close() })
+	if !expectsContinue(u.in) { // or a read would ask for the body
+		if _, err := io.Copy(io.Discard, u.in.Body); err == nil {
+			return
+		}
+	}
+	<-moment.Done()
 }
 
 func (u *streamUpload) Trailer() exchange.Header { return u.trailer }
