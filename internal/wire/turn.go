@@ -27,6 +27,10 @@ type turn struct {
 
 var turns = sync.Pool{New: func() any { return &turn{head: make([]byte, 0, 8<<10)} }}
 
+// promptlySent is how much of a response leaves at once. More may still be in the socket when it is
+// closed, where a stray byte from the client would destroy it.
+const promptlySent = 16 << 10
+
 // run is the life of a request on the wire. It reports whether the connection goes on.
 func (t *turn) run() bool {
 	defer t.end()
@@ -43,7 +47,7 @@ func (t *turn) run() bool {
 	case t.upload.unread():
 		t.linger = 30 * time.Second
 	case t.resp.Err != nil || t.resp.Tunnel != nil:
-	case !asksToClose || t.reader.Buffered() > 0 || t.hasInput():
+	case !asksToClose || t.resp.Sent > promptlySent || t.reader.Buffered() > 0 || t.hasInput():
 		t.linger = time.Second
 	}
 	return !t.last
