@@ -80,11 +80,12 @@ func (b *Breaker) State(now time.Time) State {
 // IsOpen reports whether only probes pass.
 func (b *Breaker) IsOpen() bool { return State(b.state.Load()) == Open }
 
-// IsSound reports whether the backend gives no cause for doubt: it has not failed lately, or last.
-func (b *Breaker) IsSound(now time.Time) bool {
+// IsSound reports whether the backend gives no cause for doubt: it has not failed lately, or last, or
+// when it last had this target.
+func (b *Breaker) IsSound(target Target, now time.Time) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return !b.IsOpen() && b.record.run == 0 && now.Sub(b.record.failedAt) >= lately
+	return !b.IsOpen() && b.record.run == 0 && now.Sub(b.record.failedAt) >= lately && b.record.find(target) == nil
 }
 
 // IsResting reports whether the breaker is open, and not ready for a probe with this target.

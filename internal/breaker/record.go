@@ -62,7 +62,9 @@ func (r *record) succeed(target Target, now time.Time) {
 		r.last, r.otherAt = target, r.lastAt
 	}
 	r.run, r.lastAt = 0, now
-	r.successes++
+	if r.successes++; len(r.suspects) == 0 {
+		return
+	}
 	r.suspects = slices.DeleteFunc(r.suspects, func(s *suspect) bool {
 		if s.target == target {
 			r.failures += float64(min(s.held, heldBack))

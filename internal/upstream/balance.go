@@ -18,6 +18,9 @@ const (
 
 // choose returns the server to try next, or nil, and whether there are others.
 func (u *Upstream) choose(v *view, c *call) (s *server, others bool) {
+	if only := &v.members[0]; len(v.members) == 1 && only.takes(c) {
+		return only.server, false
+	}
 	var room [16]*member
 	fit, usable := v.candidates(c, room[:0])
 	switch method := v.config.Balance.Method; {
@@ -37,13 +40,17 @@ func (u *Upstream) choose(v *view, c *call) (s *server, others bool) {
 	return s, usable > 1
 }
 
+func (m *member) takes(c *call) bool {
+	return !m.drained && m.checked() != unwell && !slices.Contains(c.tried, m.server)
+}
+
 // candidates appends the healthy servers that a call has not tried, or else the last resorts: those that
 // are ejected or do not answer their checks. It also returns how many there are of both kinds.
 func (v *view) candidates(c *call, fit []*member) (_ []*member, usable int) {
 	healthy := false
 	for i := range v.members {
 		m := &v.members[i]
-		if m.drained || m.checked() == unwell || slices.Contains(c.tried, m.server) {
+		if !m.takes(c) {
 			continue
 		}
 		usable++

@@ -48,7 +48,7 @@ func (u *Upstream) judge(c *call, last *server, err error) {
 			u.log().Info("breaker closed")
 		}
 	case result == inconclusive,
-		!c.pass.IsProbe() && u.view.Load().hasOther(last, func(m member) bool { return m.passive.IsSound(c.now) }):
+		!c.pass.IsProbe() && u.view.Load().hasOther(last, func(m member) bool { return m.passive.IsSound(c.pass.Target, c.now) }):
 		u.breaker.Ignore(c.pass)
 	case u.breaker.Fail(c.pass, c.now, true):
 		u.log().Warn("breaker open", "error", describe(c.resp, err))

@@ -43,7 +43,7 @@ func (u *Upstream) affords(c *call, next *server, err error) bool {
 		return false // the answer in hand is likely to be the better one
 	}
 	c.retries++
-	return next.passive.IsSound(c.now) || u.budget.spend()
+	return next.passive.IsSound(c.pass.Target, c.now) || u.budget.spend()
 }
 
 // A budget lets retries be a share of the requests, after a reserve. It counts what is spent.

@@ -158,6 +158,27 @@ func TestRetriesCannotStormButFailoverIsFree(t *testing.T) {
 	newRig(t, settings, a.url, b.url).expect(300, "200 ")
 }
 
+func TestABrokenURLIsRetriedOnlyWithinTheBudget(t *testing.T) {
+	t.Parallel()
+	answer := func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodGet {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+	}
+	a, b := newBackend(t, answer), newBackend(t, answer)
+	r := newRig(t, "{servers: [%q, %q]}", a.url, b.url)
+	for range 20 {
+		if got := r.ask(request("POST")) + r.ask(request("POST")); got != "200 200 " {
+			t.Fatal(got)
+		}
+		r.expect(10, "503 ")
+		time.Sleep(75 * time.Millisecond) // so that the first failures are no longer recent
+	}
+	if retries := r.Status().Retries; retries > 36 {
+		t.Errorf("240 requests had %d retries", retries)
+	}
+}
+
 func TestOneTimeoutBoundsAllAttempts(t *testing.T) {
 	t.Parallel()
 	a, b := newBackend(t, holds(nil)), newBackend(t, holds(nil))
