@@ -22,8 +22,8 @@ type instance struct {
 	output bytes.Buffer // Safe to read once exited is closed.
 }
 
-// start runs the server on one core, in front of originAddr, and waits until it answers.
-func (s server) start(ctx context.Context, core int, sc scenario, originAddr string) (*instance, error) {
+// start runs the server on one core, gives the site its folder and ports, and waits until it answers.
+func (s server) start(ctx context.Context, core int, at site) (*instance, error) {
 	addrs, err := freeAddrs(ctx, 2)
 	if err != nil {
 		return nil, err
@@ -33,7 +33,8 @@ func (s server) start(ctx context.Context, core int, sc scenario, originAddr str
 	if err != nil {
 		return nil, err
 	}
-	in := &instance{site: site{scenario: sc, Dir: dir, Listen: addrs[0], API: addrs[1], Origin: originAddr}}
+	at.Dir, at.Listen, at.API = dir, addrs[0], addrs[1]
+	in := &instance{site: at}
 	if err := in.launch(ctx, s, core); err != nil {
 		_ = os.RemoveAll(dir)
 		return nil, err
@@ -46,7 +47,7 @@ func (s server) start(ctx context.Context, core int, sc scenario, originAddr str
 }
 
 func (in *instance) launch(ctx context.Context, s server, core int) error {
-	if err := in.writeConfig(s.config); err != nil {
+	if err := in.writeFiles(s.config); err != nil {
 		return err
 	}
 	ctx, in.cancel = context.WithCancel(ctx)
@@ -71,7 +72,7 @@ func (in *instance) awaitReady(ctx context.Context, url string) error {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	for {
-		_, err := fetch(ctx, url, "")
+		_, err := fetch(ctx, client, url, nil)
 		if err == nil {
 			return nil
 		}

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"regexp"
 	"runtime"
+	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -35,6 +36,27 @@ func twoCores() (first, last int, err error) {
 		return 0, 0, errors.New("two cores are needed: one for the server, one for the load")
 	}
 	return cores[0], cores[len(cores)-1], nil
+}
+
+// pinSelf moves this process to one core. Threads made later inherit it.
+func pinSelf(core int) error {
+	runtime.GOMAXPROCS(1)
+	threads, err := os.ReadDir("/proc/self/task")
+	if err != nil {
+		return err
+	}
+	var only unix.CPUSet
+	only.Set(core)
+	for _, thread := range threads {
+		id, err := strconv.Atoi(thread.Name())
+		if err != nil {
+			return err
+		}
+		if err := unix.SchedSetaffinity(id, &only); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // describeMachine names the CPU, the kernel and the peers' versions.

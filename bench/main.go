@@ -35,6 +35,9 @@ func run() error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 
+	if len(os.Args) == 4 && os.Args[1] == backendCommand {
+		return serveBackend(ctx, os.Args[2], os.Args[3])
+	}
 	p, err := parseFlags()
 	if err != nil {
 		return err
@@ -51,11 +54,18 @@ func run() error {
 
 	fmt.Printf("%s\n%d connections, %d URLs, one core, medians of %d × %s\n", header, connections, urls, p.rounds, p.duration)
 	for _, sc := range p.scenarios {
-		results, err := r.compare(ctx, sc, p)
-		if err != nil {
-			return err
+		c := newContest(r, sc, p)
+		if len(c.entrants) == 0 {
+			continue
 		}
-		fmt.Print(table(sc, results))
+		tables, err := sc.run(ctx, c)
+		if err != nil {
+			return fmt.Errorf("%s: %w", sc, err)
+		}
+		fmt.Printf("\n### %s: %s\n\n%s", sc, sc.title, tables)
+		if sc.note != "" {
+			fmt.Printf("\n%s\n", sc.note)
+		}
 	}
 	return nil
 }
@@ -63,7 +73,7 @@ func run() error {
 func parseFlags() (plan, error) {
 	var p plan
 	flag.DurationVar(&p.duration, "duration", time.Second, "length of one measurement, in whole seconds")
-	flag.IntVar(&p.rounds, "rounds", 15, "measurements of each server in each scenario")
+	flag.IntVar(&p.rounds, "rounds", 15, "measurements of each server in each scenario; the long scenarios stop at 3")
 	weir := flag.String("weir", "../bin/weir", "path of the weir binary")
 	scenarioNames := flag.String("scenarios", "", "comma-separated scenarios to run (default all)")
 	serverNames := flag.String("servers", "", "comma-separated servers to measure (default all)")

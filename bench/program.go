@@ -29,6 +29,22 @@ func (p program) path() (string, error) {
 	return "", fmt.Errorf("%s is missing: %s", p.name, p.remedy)
 }
 
+// output runs the program on one core to its end, and returns all that it printed.
+func (p program) output(ctx context.Context, core int, args ...string) ([]byte, error) {
+	cmd, err := p.pinned(ctx, core, args...)
+	if err != nil {
+		return nil, err
+	}
+	output, err := cmd.CombinedOutput()
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w\n%s", p.name, err, output)
+	}
+	return output, nil
+}
+
 // pinned returns a command that runs on one core and ends with ctx.
 func (p program) pinned(ctx context.Context, core int, args ...string) (*exec.Cmd, error) {
 	taskset, err := debian("taskset", "util-linux").path()

@@ -1,6 +1,9 @@
 package main
 
-import "slices"
+import (
+	"math"
+	"slices"
+)
 
 // A sample is one measurement of one server.
 type sample struct {
@@ -12,19 +15,14 @@ type sample struct {
 
 // A result holds one server's samples in one scenario.
 type result struct {
-	server  string
+	entrant
+
 	samples []sample
 }
 
 // median takes the middle of each figure separately.
 func (r result) median() sample {
-	of := func(figure func(sample) float64) float64 {
-		values := make([]float64, len(r.samples))
-		for i, s := range r.samples {
-			values[i] = figure(s)
-		}
-		return median(values)
-	}
+	of := func(figure func(sample) float64) float64 { return medianOf(r.samples, figure) }
 	return sample{
 		perCPUSecond: of(func(s sample) float64 { return s.perCPUSecond }),
 		perSecond:    of(func(s sample) float64 { return s.perSecond }),
@@ -40,6 +38,23 @@ func (r result) over(peer result) float64 {
 		ratios[round] = s.perCPUSecond / peer.samples[round].perCPUSecond
 	}
 	return median(ratios)
+}
+
+func medianOf[T any](rounds []T, figure func(T) float64) float64 {
+	values := make([]float64, len(rounds))
+	for i, round := range rounds {
+		values[i] = figure(round)
+	}
+	return median(values)
+}
+
+// p99 is not a number if there are no values.
+func p99(values []float64) float64 {
+	if len(values) == 0 {
+		return math.NaN()
+	}
+	slices.Sort(values)
+	return values[(len(values)*99+99)/100-1]
 }
 
 func median(values []float64) float64 {

@@ -3,8 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
-	"log"
-	"strconv"
+	"runtime/debug"
 	"time"
 )
 
@@ -14,7 +13,7 @@ const warmUp = time.Second
 type rig struct {
 	origin     *instance
 	serverCore int // For the server under test alone.
-	loadCore   int // For wrk and the origin.
+	loadCore   int // For the load, the origin and this process.
 }
 
 func newRig(ctx context.Context) (*rig, error) {
@@ -22,7 +21,11 @@ func newRig(ctx context.Context) (*rig, error) {
 	if err != nil {
 		return nil, err
 	}
-	in, err := origin.start(ctx, loadCore, scenario{}, "")
+	debug.SetGCPercent(800) // A collection holds up the open loop, and would count against the server.
+	if err := pinSelf(loadCore); err != nil {
+		return nil, err
+	}
+	in, err := origin.start(ctx, loadCore, site{})
 	if err != nil {
 		return nil, fmt.Errorf("starting nginx with Lua (Debian package libnginx-mod-http-lua): %w", err)
 	}
@@ -31,36 +34,20 @@ func newRig(ctx context.Context) (*rig, error) {
 
 func (r *rig) close() { r.origin.stop() }
 
-// compare lets the servers take short turns, so that a slow spell of the machine falls on all of them.
-func (r *rig) compare(ctx context.Context, sc scenario, p plan) ([]result, error) {
-	instances, results := make([]*instance, len(p.servers)), make([]result, len(p.servers))
-	for i, s := range p.servers {
-		in, err := s.start(ctx, r.serverCore, sc, r.origin.Listen)
-		if err == nil {
-			defer in.stop()
-			err = r.warm(ctx, in)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("%s: %s: %w", sc, s, err)
-		}
-		instances[i] = in
+// load keeps a server as busy as it can.
+func (r *rig) load(ctx context.Context, s site, d time.Duration) (totals, error) {
+	if s.TLS() {
+		return runH2load(ctx, r.loadCore, s, d)
 	}
-	for round := range p.rounds {
-		log.Printf("%s: round %d of %d", sc, round+1, p.rounds)
-		for i, s := range p.servers {
-			got, err := r.measure(ctx, instances[i], p.duration)
-			if err != nil {
-				return nil, fmt.Errorf("%s: %s: %w", sc, s, err)
-			}
-			results[i] = result{s.name, append(results[i].samples, got)}
-		}
-	}
-	return results, nil
+	return runWrk(ctx, r.loadCore, s, d)
 }
 
 func (r *rig) warm(ctx context.Context, in *instance) error {
-	if _, err := runWrk(ctx, r.loadCore, in.site, warmUp); err != nil {
+	if _, err := r.load(ctx, in.site, warmUp); err != nil {
 		return fmt.Errorf("warming up: %w", err)
+	}
+	if err := verifyRefusals(ctx, in.site); err != nil {
+		return err
 	}
 	return verifyReplies(ctx, in.site)
 }
@@ -70,7 +57,7 @@ func (r *rig) measure(ctx context.Context, in *instance, d time.Duration) (sampl
 	if err != nil {
 		return sample{}, err
 	}
-	load, err := runWrk(ctx, r.loadCore, in.site, d)
+	load, err := r.load(ctx, in.site, d)
 	if err != nil {
 		return sample{}, err
 	}
@@ -81,8 +68,8 @@ func (r *rig) measure(ctx context.Context, in *instance, d time.Duration) (sampl
 	return sample{
 		perCPUSecond: float64(load.Requests) / (after.cpu - before.cpu).Seconds(),
 		perSecond:    float64(load.Requests) / load.Elapsed.Seconds(),
-		p99Millis:    load.P99.Seconds() * 1000,
-		memoryMiB:    float64(after.pssKiB) / 1024,
+		p99Millis:    millis(load.P99),
+		memoryMiB:    after.memoryMiB(),
 	}, verifyOriginTraffic(in.scenario, load.Requests, after.served-before.served)
 }
 
@@ -98,6 +85,6 @@ func takeReading(ctx context.Context, in *instance) (reading, error) {
 	if err != nil {
 		return reading{}, err
 	}
-	u, err := treeUsage(strconv.Itoa(in.pid))
+	u, err := in.usage()
 	return reading{u, served}, err
 }

@@ -1,8 +1,8 @@
 package main
 
-import "fmt"
+import "context"
 
-// The load is the same in every scenario.
+// The load is the same wherever throughput is measured.
 const (
 	connections = 64
 	urls        = 1000
@@ -15,9 +15,16 @@ type scenario struct {
 	title string
 	path  string
 
+	run       func(context.Context, contest) (tables string, err error)
+	rows      []row // Every server as it comes, if there are none.
+	maxRounds int   // For a scenario whose rounds are long.
+
 	Cache bool // Each server has its cache on.
 	hits  bool // Replies must come from the cache; otherwise all must come from the origin.
 	Gzip  bool // Requests accept gzip, and replies must use it.
+
+	Crowded   bool // There are more connections than nginx has room for otherwise.
+	Impatient bool // Clients get clientTimeout for a header, a pause in a body and a pause in reading.
 
 	// targets holds, by peer, the multiple of its requests per CPU second that weir aims for.
 	targets map[string]float64
@@ -27,37 +34,64 @@ type scenario struct {
 
 var scenarios = []scenario{
 	{
-		name: "hit", title: "1 KB from the cache", path: "/small", Cache: true, hits: true,
+		name: "hit", run: throughput, title: "1 KB from the cache", path: "/small", Cache: true, hits: true,
 		targets: map[string]float64{"nginx": 1.3, "varnish": 2, "varnish-nolog": 2, "haproxy": 1},
 		note:    "nginx keeps its cache in files on a memory file system, which its memory figure leaves out.",
 	},
 	{
-		name: "gzip", title: "14 KB from the cache, compressed", path: "/large", Cache: true, hits: true, Gzip: true,
+		name: "gzip", run: throughput, title: "14 KB from the cache, compressed", path: "/large", Cache: true, hits: true, Gzip: true,
 		targets: map[string]float64{"varnish": 2, "varnish-nolog": 2},
 		note:    "nginx and HAProxy compress on every hit, so only Varnish compares like for like.",
 	},
 	{
-		name: "pass", title: "1 KB on a route with no cache", path: "/pass",
+		name: "pass", run: throughput, title: "1 KB on a route with no cache", path: "/pass",
 		targets: map[string]float64{"nginx": 1},
 		note:    "Only weir adds forwarding fields and a request id, and keeps metrics by route.",
 	},
 	{
-		name: "uncacheable", title: "1 KB marked no-store, with the cache on", path: "/pass", Cache: true,
+		name: "uncacheable", run: throughput, title: "1 KB marked no-store, with the cache on", path: "/pass", Cache: true,
 		note: "Each server finds out from the replies that they cannot be stored.",
+	},
+	{
+		name: "guarded", run: guarded, title: "1 KB from the cache, behind guards", path: "/small", Cache: true, hits: true,
+		rows: []row{
+			{subject, setup{}},
+			{subject, setup{Guard: checks}},
+			{subject, setup{Guard: agents}},
+			{subject, setup{Guard: tokens}},
+			{"nginx", setup{}},
+			{"nginx", setup{Guard: checks}},
+		},
+		note: "`checks` is a list of 100,000 addresses, parameter checks and a rate limit by address.\n" +
+			"`agents` is a list of 100,000 user agents, and `jwt` an HS256 token.",
+	},
+	{
+		name: "tls", run: throughput, title: "1 KB from the cache, over TLS", path: "/small", Cache: true, hits: true,
+		rows: pairs(setup{Protocol: overTLS}),
+	},
+	{
+		name: "h2", run: throughput, title: "1 KB from the cache, over HTTP/2", path: "/small", Cache: true, hits: true,
+		rows: pairs(setup{Protocol: overH2}),
+	},
+	{
+		name: "surge", run: surge, title: "ten times what the backend can serve", path: "/pass", Crowded: true, maxRounds: 3,
+		rows: []row{{subject, setup{Pool: autoPool}}, {"nginx", setup{}}, {"nginx", setup{Pool: tunedPool}}},
+		note: "nginx's `max_conns` is tuned by hand for this very backend. weir is told nothing about it.",
+	},
+	{
+		name: "failover", run: failover, title: "one of three backends is killed", path: "/pass", maxRounds: 3,
+		rows: pairs(setup{}),
+	},
+	{
+		name: "idle", run: idle, title: "15,000 idle connections", path: "/small", Cache: true, Crowded: true, maxRounds: 3,
+		rows: pairs(setup{}, setup{Protocol: overTLS}, setup{Protocol: overH2}),
+		note: "nginx sets aside a slot for each connection when it starts, which counts under \"before\".",
+	},
+	{
+		name: "slow", run: slow, title: "hits beside 2,000 slow clients", path: "/small", Cache: true, hits: true,
+		Impatient: true, maxRounds: 3, rows: pairs(setup{}),
+		note: "Both servers time the pauses in a body, so one that keeps trickling outlasts the timeout.",
 	},
 }
 
 func (sc scenario) String() string { return sc.name }
-
-// encoding is both the Accept-Encoding to send and the Content-Encoding to expect.
-func (sc scenario) encoding() string {
-	if sc.Gzip {
-		return "gzip"
-	}
-	return ""
-}
-
-// url is spelled as peers/keys.lua spells it, so that both reach the same cache entries.
-func (sc scenario) url(addr string, id int) string {
-	return fmt.Sprintf("http://%s%s?id=%d", addr, sc.path, id)
-}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"embed"
-	"os"
 	"path/filepath"
 	"strings"
 	"text/template"
@@ -21,19 +20,9 @@ type server struct {
 	name        string
 	program     program
 	versionFlag string // Empty if there is no version to report, or another server reports it.
-	config      string // A template in peers/.
+	config      string // A template in peers/, if it needs one.
 	args        func(site) []string
 	readyURL    func(site) string
-}
-
-// A site is where one run of a server lives. Configurations are templates over it.
-type site struct {
-	scenario
-
-	Dir    string
-	Listen string
-	API    string
-	Origin string
 }
 
 var origin = server{
@@ -101,15 +90,3 @@ const varnishRequestLog = `
 	BerespProtocol BerespStatus BerespReason BerespHeader BerespUnset
 	BackendOpen BackendClose Fetch_Body Filters Hit Length Link Storage Timestamp TTL
 	VCL_call VCL_return VCL_use`
-
-func (s site) rootURL() string { return "http://" + s.Listen + "/" }
-
-func (s site) configPath() string { return filepath.Join(s.Dir, "config") }
-
-func (s site) writeConfig(name string) error {
-	var text strings.Builder
-	if err := configs.ExecuteTemplate(&text, name, s); err != nil {
-		return err
-	}
-	return os.WriteFile(s.configPath(), []byte(text.String()), 0o600)
-}

@@ -2,46 +2,60 @@ package main
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
+	"time"
 )
 
-const rowFormat = "| %-13s | %16s | %10s | %8s | %9s | %11s | %-11s |\n"
+// A table is Markdown. Its first row is the header.
+type table [][]string
 
-// table renders a scenario as Markdown. Ratios and targets compare requests per
-// CPU second, which still tells servers apart when wrk is the bottleneck.
-func table(sc scenario, results []result) string {
-	var b strings.Builder
-	fmt.Fprintf(&b, "\n## %s: %s\n\n", sc, sc.title)
-	fmt.Fprintf(&b, rowFormat, "server", "requests / CPU s", "requests/s", "p99", "memory", "weir / peer", "target")
-	fmt.Fprintf(&b, rowFormat, "---", "---:", "---:", "---:", "---:", "---:", "---")
+func (t *table) add(cells ...string) { *t = append(*t, cells) }
 
-	weir := slices.IndexFunc(results, func(r result) bool { return r.server == subject })
-	for i, r := range results {
-		m := r.median()
-		var ratio, target string
-		if weir >= 0 && i != weir {
-			times := results[weir].over(r)
-			ratio, target = fmt.Sprintf("%.2fx", times), verdict(times, sc.targets[r.server])
+// String aligns the first column and the targets to the left, and the figures to the right.
+func (t table) String() string {
+	lines := make([]string, len(t)+1)
+	for col, heading := range t[0] {
+		rule, sign := "---:", 1
+		if col == 0 || strings.HasPrefix(heading, "target") {
+			rule, sign = "---", -1
 		}
-		fmt.Fprintf(&b, rowFormat, r.server, thousands(m.perCPUSecond), thousands(m.perSecond),
-			fmt.Sprintf("%.2f ms", m.p99Millis), fmt.Sprintf("%.0f MiB", m.memoryMiB), ratio, target)
+		cells := []string{heading, rule}
+		for _, row := range t[1:] {
+			cells = append(cells, row[col])
+		}
+		width := len(slices.MaxFunc(cells, func(a, b string) int { return len(a) - len(b) }))
+		for i, cell := range cells {
+			lines[i] += fmt.Sprintf("| %*s ", sign*width, cell)
+		}
 	}
-	if sc.note != "" {
-		fmt.Fprintf(&b, "\n%s\n", sc.note)
-	}
-	return b.String()
+	return strings.Join(lines, "|\n") + "|\n"
 }
 
-func verdict(ratio, target float64) string {
-	switch {
-	case target == 0:
-		return ""
-	case ratio >= target:
-		return fmt.Sprintf("%.1fx met", target)
-	default:
-		return fmt.Sprintf("%.1fx missed", target)
+func verdict(target string, met bool) string {
+	if met {
+		return target + " met"
 	}
+	return target + " missed"
 }
+
+func millis(d time.Duration) float64 { return d.Seconds() * 1000 }
 
 func thousands(n float64) string { return fmt.Sprintf("%.1fk", n/1000) }
+
+func whole(n float64) string { return fmt.Sprintf("%.0f", n) }
+
+func mebibytes(n float64) string { return fmt.Sprintf("%.0f MiB", n) }
+
+func times(ratio float64) string { return figure("%.2fx", ratio) }
+
+func latency(ms float64) string { return figure("%.2f ms", ms) }
+
+// figure allows for the latency of no replies at all.
+func figure(format string, n float64) string {
+	if math.IsNaN(n) {
+		return "none"
+	}
+	return fmt.Sprintf(format, n)
+}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -13,6 +14,10 @@ type usage struct {
 	cpu    time.Duration // User and system time.
 	pssKiB int64         // Proportional set size, which counts a shared page once.
 }
+
+func (u usage) memoryMiB() float64 { return float64(u.pssKiB) / 1024 }
+
+func (in *instance) usage() (usage, error) { return treeUsage(strconv.Itoa(in.pid)) }
 
 func treeUsage(pid string) (usage, error) {
 	proc := "/proc/" + pid

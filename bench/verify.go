@@ -2,35 +2,48 @@ package main
 
 import (
 	"bytes"
-	"compress/gzip"
 	"context"
+	"errors"
 	"fmt"
-	"io"
+	"net"
 	"net/http"
 	"strconv"
-	"time"
 )
 
-// client leaves encodings to its callers and ignores proxy settings.
-var client = &http.Client{Transport: &http.Transport{DisableCompression: true}, Timeout: 5 * time.Second}
-
-// verifyReplies checks every URL against the origin, since wrk looks at no bodies.
+// verifyReplies checks every URL against the origin, since wrk and h2load look at no bodies.
 func verifyReplies(ctx context.Context, s site) error {
-	want, err := fetch(ctx, s.url(s.Origin, 1), "")
+	want, err := s.originBody(ctx)
 	if err != nil {
 		return err
 	}
+	conn, err := s.connect(ctx, new(net.Dialer))
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
 	for id := 1; id <= urls; id++ {
-		url := s.url(s.Listen, id)
-		got, err := fetch(ctx, url, s.encoding())
-		if err != nil {
+		if _, err := expect(ctx, conn, s.url(id), s.header(id), want); err != nil {
 			return err
-		}
-		if !bytes.Equal(got, want) {
-			return fmt.Errorf("%s: the body differs from the origin's", url)
 		}
 	}
 	return nil
+}
+
+// expect insists on a 200 with the given body, and returns its header.
+func expect(ctx context.Context, via http.RoundTripper, url string, header http.Header, want []byte) (http.Header, error) {
+	got, err := fetch(ctx, via, url, header)
+	if err == nil && !bytes.Equal(got.body, want) {
+		err = fmt.Errorf("%s: %w", url, errWrongBody)
+	}
+	return got.header, err
+}
+
+var errWrongBody = errors.New("the body differs from the origin's")
+
+// originBody is what every URL of the scenario must answer with.
+func (s site) originBody(ctx context.Context) ([]byte, error) {
+	got, err := fetch(ctx, client, "http://"+s.Origin+s.path, nil)
+	return got.body, err
 }
 
 // verifyOriginTraffic checks that a run measured what its scenario claims.
@@ -46,39 +59,9 @@ func verifyOriginTraffic(sc scenario, requests, served int) error {
 
 // originServed returns how many bodies the origin has sent.
 func originServed(ctx context.Context, addr string) (int, error) {
-	body, err := fetch(ctx, "http://"+addr+"/served", "")
+	got, err := fetch(ctx, client, "http://"+addr+"/served", nil)
 	if err != nil {
 		return 0, err
 	}
-	return strconv.Atoi(string(body))
-}
-
-// fetch insists on a 200 in the given encoding, "gzip" or none, and returns its decoded body.
-func fetch(ctx context.Context, url, encoding string) ([]byte, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, http.NoBody)
-	if err != nil {
-		return nil, err
-	}
-	if encoding != "" {
-		req.Header.Set("Accept-Encoding", encoding)
-	}
-	resp, err := client.Do(req)
-	if err != nil {
-		return nil, err
-	}
-	defer resp.Body.Close()
-
-	if resp.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("%s: status %s", url, resp.Status)
-	}
-	if got := resp.Header.Get("Content-Encoding"); got != encoding {
-		return nil, fmt.Errorf("%s: Content-Encoding is %q, want %q", url, got, encoding)
-	}
-	body := resp.Body
-	if encoding != "" {
-		if body, err = gzip.NewReader(body); err != nil {
-			return nil, fmt.Errorf("%s: %w", url, err)
-		}
-	}
-	return io.ReadAll(body)
+	return strconv.Atoi(string(got.body))
 }

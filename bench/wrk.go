@@ -5,15 +5,15 @@ import (
 	"context"
 	_ "embed"
 	"encoding/json"
+	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strconv"
+	"strings"
 	"time"
 )
 
 //go:embed peers/keys.lua
-var keysScript []byte
+var keysScript string
 
 // totals is the line that peers/keys.lua prints; wrk's own report rounds its figures.
 type totals struct {
@@ -25,26 +25,19 @@ type totals struct {
 }
 
 func runWrk(ctx context.Context, core int, s site, d time.Duration) (totals, error) {
-	script := filepath.Join(s.Dir, "keys.lua")
-	if err := os.WriteFile(script, keysScript, 0o600); err != nil {
+	var requests strings.Builder
+	for id := 1; id <= urls; id++ {
+		fmt.Fprintf(&requests, "GET %s HTTP/1.1\r\nHost: %s\r\n", s.target(id), s.Listen)
+		_ = s.header(id).Write(&requests)
+		requests.WriteString("\r\n")
+	}
+	if err := errors.Join(s.write("keys.lua", keysScript), s.write("requests", requests.String())); err != nil {
 		return totals{}, err
 	}
-	args := []string{"-t1", "-c", strconv.Itoa(connections), "-d", fmt.Sprint(d.Seconds()), "-s", script}
-	if encoding := s.encoding(); encoding != "" {
-		args = append(args, "-H", "Accept-Encoding: "+encoding)
-	}
-	args = append(args, "http://"+s.Listen+s.path, strconv.Itoa(urls))
-
-	cmd, err := debian("wrk", "wrk").pinned(ctx, core, args...)
+	output, err := debian("wrk", "wrk").output(ctx, core, "-t1", "-c", strconv.Itoa(connections),
+		"-d", fmt.Sprint(d.Seconds()), "-s", s.file("keys.lua"), s.rootURL(), s.file("requests"))
 	if err != nil {
 		return totals{}, err
-	}
-	output, err := cmd.CombinedOutput()
-	if ctx.Err() != nil {
-		return totals{}, context.Cause(ctx)
-	}
-	if err != nil {
-		return totals{}, fmt.Errorf("wrk: %w\n%s", err, output)
 	}
 	return parseWrk(output)
 }

@@ -1,8 +1,8 @@
--- For wrk: cycles through the URLs, then prints the totals as one line of JSON.
+-- For wrk: cycles through the requests in a file, then prints the totals as one line of JSON.
 local requests, i = {}, 0
 
 function init(args)
-  for id = 1, tonumber(args[1]) do requests[id] = wrk.format("GET", wrk.path .. "?id=" .. id) end
+  for text in io.open(args[1]):read("*a"):gmatch(".-\r\n\r\n") do requests[#requests + 1] = text end
 end
 
 function request()

@@ -1,10 +1,40 @@
-listen: {{.Listen}}
+listen: {{if .TLS}}https://{{end}}{{.Listen}}
 api: {listen: "{{.API}}"}
 data: {{.Dir}}/data
+{{- if .TLS}}
+tls: {cert: {{.Dir}}/site.pem}
+{{- end}}
+{{- if .Impatient}}
+clients: {header_timeout: {{.ClientTimeout}}, body_timeout: {{.ClientTimeout}}, send_timeout: {{.ClientTimeout}}}
+{{- end}}
 upstreams:
   origin: {servers: ["http://{{.Origin}}"]}
+{{- if .Backends}}
+  backends:
+    servers: [{{range .Backends}}"http://{{.}}", {{end}}]
+    {{- if eq .Pool "auto"}}
+    pool: {max: auto}
+    {{- end}}
+{{- end}}
 routes:
+{{- if .Backends}}
+  work: {match: /work, upstream: backends, cache: false}
+{{- end}}
   all:
     match: /
     upstream: origin
+{{- if eq .Guard "jwt"}}
+    auth: {jwt: {secret: "{{.Secret}}", audience: bench}}
+    cache: {ttl: 10m} # Lets those who have a token share entries.
+{{- else}}
     cache: {{.Cache}}
+{{- end}}
+{{- if eq .Guard "checks"}}
+    deny: {ips_file: {{.Dir}}/addresses}
+    params:
+      id: {type: int, required: true, min: 1, max: 1000}
+      sort: {enum: [price, name]}
+    limits: [{key: "{ip}", rate: 1000000/s}]
+{{- else if eq .Guard "agents"}}
+    deny: {user_agents_file: {{.Dir}}/agents}
+{{- end}}

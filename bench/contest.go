@@ -1,0 +1,113 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"slices"
+	"strings"
+	"time"
+)
+
+// A setup is what may differ between the rows of one table. Its values also label the rows.
+type setup struct {
+	Protocol string // Plain HTTP/1.1 if empty.
+	Guard    string
+	Pool     string
+}
+
+const (
+	overTLS = "TLS"
+	overH2  = "HTTP/2"
+)
+
+func (s setup) TLS() bool { return s.Protocol != "" }
+
+func (s setup) H2() bool { return s.Protocol == overH2 }
+
+// A row asks for a server, by name, in a setup.
+type row struct {
+	server string
+	setup  setup
+}
+
+// pairs puts nginx beside weir in each setup.
+func pairs(setups ...setup) []row {
+	var rows []row
+	for _, s := range setups {
+		rows = append(rows, row{subject, s}, row{"nginx", s})
+	}
+	return rows
+}
+
+// An entrant is a row whose server is among those to be measured.
+type entrant struct {
+	server
+	setup
+}
+
+func (e entrant) String() string {
+	return strings.Join(strings.Fields(e.name+" "+e.Protocol+" "+e.Guard+" "+e.Pool), ", ")
+}
+
+// A contest is one scenario, cut to what the command line asks for.
+type contest struct {
+	*rig
+
+	scenario scenario
+	entrants []entrant
+	rounds   int
+	duration time.Duration
+}
+
+func newContest(r *rig, sc scenario, p plan) contest {
+	c := contest{rig: r, scenario: sc, rounds: p.rounds, duration: p.duration}
+	if sc.maxRounds > 0 {
+		c.rounds = min(c.rounds, sc.maxRounds)
+	}
+	if sc.rows == nil {
+		for _, s := range p.servers {
+			c.entrants = append(c.entrants, entrant{server: s})
+		}
+	}
+	for _, row := range sc.rows {
+		if i := slices.IndexFunc(p.servers, func(s server) bool { return s.name == row.server }); i >= 0 {
+			c.entrants = append(c.entrants, entrant{p.servers[i], row.setup})
+		}
+	}
+	return c
+}
+
+// enter starts an entrant in front of the origin and any backends.
+func (c contest) enter(ctx context.Context, e entrant, backends ...*instance) (*instance, error) {
+	at := site{scenario: c.scenario, setup: e.setup, Origin: c.origin.Listen}
+	for _, b := range backends {
+		at.Backends = append(at.Backends, b.Listen)
+	}
+	return e.start(ctx, c.serverCore, at)
+}
+
+// takeTurns measures each entrant once in a round, so that a slow spell of the machine falls on all of them.
+// It returns the measurements by entrant, then by round.
+func takeTurns[T any](ctx context.Context, c contest, measure func(context.Context, entrant) (T, error)) ([][]T, error) {
+	all := make([][]T, len(c.entrants))
+	for round := range c.rounds {
+		log.Printf("%s: round %d of %d", c.scenario, round+1, c.rounds)
+		for i, e := range c.entrants {
+			got, err := measure(ctx, e)
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", e, err)
+			}
+			all[i] = append(all[i], got)
+		}
+	}
+	return all, nil
+}
+
+// pause waits for d, or until ctx ends, which the caller's next step then reports.
+func pause(ctx context.Context, d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+}

@@ -1,0 +1,68 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// A site is where one run of a server lives. Configurations are templates over it.
+type site struct {
+	scenario
+	setup
+
+	Dir      string
+	Listen   string
+	API      string
+	Origin   string
+	Backends []string // They serve workPath.
+}
+
+func (s site) scheme() string {
+	if s.TLS() {
+		return "https"
+	}
+	return "http"
+}
+
+func (s site) at(path string) string { return s.scheme() + "://" + s.Listen + path }
+
+func (s site) rootURL() string { return s.at("/") }
+
+func (s site) target(id int) string { return fmt.Sprintf("%s?id=%d", s.path, id) }
+
+func (s site) url(id int) string { return s.at(s.target(id)) }
+
+// header is what the request for a URL carries, in the load and in the checks alike.
+func (s site) header(id int) http.Header {
+	switch {
+	case s.Gzip:
+		return http.Header{"Accept-Encoding": {"gzip"}}
+	case s.Guard == agents:
+		return browser(id)
+	case s.Guard == tokens:
+		return bearer(id, secret)
+	}
+	return nil
+}
+
+func (s site) file(name string) string { return filepath.Join(s.Dir, name) }
+
+func (s site) configPath() string { return s.file("config") }
+
+func (s site) write(name, text string) error { return os.WriteFile(s.file(name), []byte(text), 0o600) }
+
+// writeFiles writes a configuration, if there is one, and the files that it may name.
+func (s site) writeFiles(config string) error {
+	if config == "" {
+		return nil
+	}
+	var text strings.Builder
+	if err := configs.ExecuteTemplate(&text, config, s); err != nil {
+		return err
+	}
+	return errors.Join(s.write("config", text.String()), s.write("site.pem", identity.pem), s.writeLists())
+}
