@@ -67,6 +67,7 @@ type Route struct {
 	traffic
 	outcomes [exchange.Outcomes]atomic.Uint64
 	sent     atomic.Uint64
+	stale, fallbacks atomic.Uint64
 	// Waiters is the number of requests that are waiting for another's fetch.
 	Waiters atomic.Int64
 	// Coalesced is the number of requests that have done so.
@@ -78,6 +79,13 @@ func (r *Route) Observe(resp *exchange.Response, took time.Duration) {
 	r.observe(resp.Status, resp.Err, took)
 	r.outcomes[resp.Cache.Outcome].Add(1)
 	r.sent.Add(uint64(resp.Sent))
+	switch {
+	case resp.Degraded == "":
+	case resp.Cache.Outcome == exchange.Stale:
+		r.stale.Add(1)
+	default:
+		r.fallbacks.Add(1)
+	}
 }
 
 // Outcome returns how many requests the cache answered in this way.

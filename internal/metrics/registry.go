@@ -75,6 +75,7 @@ var (
 	sentBytes     = describe("weir_response_bytes_total", "Bytes of response bodies sent.", "route")
 	cacheOutcomes = describe("weir_cache_requests_total", "Requests by what the cache did.", "route", "outcome")
 	coalesced     = describe("weir_cache_coalesced_total", "Requests that waited for another's fetch.", "route")
+	degraded = describe("weir_degraded_total", "Failures that a stale copy or a fallback has hidden.", "route", "by")
 	waiters       = describe("weir_cache_waiters", "Requests now waiting for another's fetch.", "route")
 )
 
@@ -104,6 +105,8 @@ func (r *Registry) Collect(out chan<- prometheus.Metric) {
 			continue
 		}
 		out <- counter(coalesced, route.Coalesced.Load(), name)
+		out <- counter(degraded, route.stale.Load(), name, "stale")
+		out <- counter(degraded, route.fallbacks.Load(), name, "fallback")
 		out <- gauge(waiters, int(route.Waiters.Load()), name)
 		for outcome := exchange.Hit; outcome < exchange.Outcomes; outcome++ {
 			out <- counter(cacheOutcomes, route.Outcome(outcome), name, outcome.String())
