@@ -13,12 +13,16 @@ cache:
 upstreams:
   app:
     servers: ["http://localhost:3000"]
+    # health: {path: /healthz}
+    # pool: {max: auto} # send no more at once than the app can bear
 
 routes:
   # Everything goes to the app, and is cached as far as the app's own headers allow.
   site:
     match: /
     upstream: app
+    # limits: [{key: "{ip}", rate: 100/s}]
+    # fallback: {status: 503, body: "Back in a minute."}
 
   # With a ttl, a page is cached even if the app says nothing. The app then gets no cookies or other
   # headers for it, so that it cannot make the page for one user.

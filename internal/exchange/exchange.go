@@ -51,7 +51,7 @@ type Request struct {
 	Trusted bool
 	// Site is the host that the client addressed. It is Host unless a trusted proxy says otherwise.
 	Site string
-	// Shared says that others wait for the response, so it is fetched even if Client leaves.
+	// Shared says that others wait for the response, so once sent it is fetched even if Client leaves.
 	Shared bool
 	// Timeout replaces the upstream's, unless it is zero.
 	Timeout time.Duration

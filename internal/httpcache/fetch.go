@@ -79,8 +79,11 @@ func (f *fetch) run() (fetched *entry, err error) {
 
 // waitersError returns the failure that a flight's waiters share with its leader.
 func waitersError(err error) error {
-	if errors.Is(err, errNeedsWhole) || errors.Is(err, exchange.ErrClientGone) {
+	switch {
+	case errors.Is(err, errNeedsWhole):
 		return nil
+	case errors.Is(err, exchange.ErrClientGone): // before the request was sent, so one of them takes over
+		return errLookAgain
 	}
 	return err
 }

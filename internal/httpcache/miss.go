@@ -69,6 +69,8 @@ func (r *read) follow(flight *cache.Flight[object]) error {
 	r.now = time.Now()
 	theirs, unshared := errors.AsType[originFailure](err)
 	switch {
+	case errors.Is(err, errLookAgain):
+		return err
 	case unshared && theirs.class|r.class != 0 && !r.canServeStale():
 		return r.lead(nil) // credentials may be what made the difference
 	case err != nil:

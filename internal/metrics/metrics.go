@@ -65,8 +65,8 @@ func (t *traffic) collect(out chan<- prometheus.Metric, name string, requests, e
 // Route counts one route's exchanges.
 type Route struct {
 	traffic
-	outcomes [exchange.Outcomes]atomic.Uint64
-	sent     atomic.Uint64
+	outcomes         [exchange.Outcomes]atomic.Uint64
+	sent             atomic.Uint64
 	stale, fallbacks atomic.Uint64
 	// Waiters is the number of requests that are waiting for another's fetch.
 	Waiters atomic.Int64

@@ -75,7 +75,7 @@ var (
 	sentBytes     = describe("weir_response_bytes_total", "Bytes of response bodies sent.", "route")
 	cacheOutcomes = describe("weir_cache_requests_total", "Requests by what the cache did.", "route", "outcome")
 	coalesced     = describe("weir_cache_coalesced_total", "Requests that waited for another's fetch.", "route")
-	degraded = describe("weir_degraded_total", "Failures that a stale copy or a fallback has hidden.", "route", "by")
+	degraded      = describe("weir_degraded_total", "Failures that a stale copy or a fallback has hidden.", "route", "by")
 	waiters       = describe("weir_cache_waiters", "Requests now waiting for another's fetch.", "route")
 )
 

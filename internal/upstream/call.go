@@ -63,7 +63,7 @@ func (u *Upstream) admit(c *call) error {
 		return u.refuse(metrics.BreakerOpen, wait)
 	}
 	// Half the time is kept for the backend, or a long queue would send it only requests that are doomed.
-	slot, err := u.bulkhead.Acquire(c.client(), c.timeout/2)
+	slot, err := u.bulkhead.Acquire(c.req.Client, c.timeout/2)
 	if slot.Waited {
 		c.now = clock.Now()
 	}
