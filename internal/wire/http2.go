@@ -16,12 +16,14 @@ import (
 	"github.com/weirproxy/weir/internal/sock"
 )
 
+const maxStreams, streamWindow = 128, 128 << 10
+
 // http2Bounds hold what one connection can make weir keep in memory.
 var http2Bounds = http.HTTP2Config{
-	MaxConcurrentStreams:          128,
+	MaxConcurrentStreams:          maxStreams,
 	MaxReadFrameSize:              16 << 10,
-	MaxReceiveBufferPerConnection: 1 << 20,
-	MaxReceiveBufferPerStream:     256 << 10, // less, so that one stalled upload does not hold up the others
+	MaxReceiveBufferPerConnection: maxStreams * streamWindow, // with less, stalled uploads would hold up the others
+	MaxReceiveBufferPerStream:     streamWindow,
 }
 
 // An http2Server serves the connections that were opened under one set of limits. net/http would do,
