@@ -240,3 +240,17 @@ func TestHTTP2DrainsByGoingAway(t *testing.T) {
 	busy.expect(1, "done").awaitEnd()
 	<-w.exited
 }
+
+func TestHTTP2DrainLetsASlowClientFinish(t *testing.T) {
+	const size = 2 << 20 // the sockets hold it all, so weir is done long before the client
+	w := inFrontOf(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.Copy(w, noise(size)) })
+	c := connectHTTP2(t, w.addr).ask(1, "GET", "/").await(http2.FrameHeaders)
+	must(t, w.cmd.Process.Signal(syscall.SIGTERM))
+	for range 20 {
+		time.Sleep(200 * time.Millisecond)
+		must(t, c.WriteWindowUpdate(0, 1))
+	}
+	if r := c.receive(1); r.reset != nil || len(r.body) != size {
+		t.Errorf("got %d bytes, and then %v", len(r.body), r.reset)
+	}
+}

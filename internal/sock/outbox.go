@@ -50,7 +50,7 @@ func (o *Outbox) send() {
 	for batch := o.take(nil); batch != nil; {
 		_, err := o.Conn.Write(*batch)
 		if batches.Put(batch); err != nil {
-			o.Conn.Close()
+			o.Close()
 		}
 		batch = o.take(err)
 	}
@@ -66,12 +66,11 @@ func (o *Outbox) take(err error) (batch *[]byte) {
 	return batch
 }
 
-// Close waits until all that was written has been sent or has failed.
-func (o *Outbox) Close() error {
+// Flush waits until all that was written has been sent or has failed.
+func (o *Outbox) Flush() {
 	o.mu.Lock()
+	defer o.mu.Unlock()
 	for o.sending {
 		o.moved.Wait()
 	}
-	o.mu.Unlock()
-	return o.Conn.Close()
 }

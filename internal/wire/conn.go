@@ -165,6 +165,9 @@ func (c *conn) hurry() {
 	}
 }
 
+// longLinger is for a client that has good reason to go on sending.
+const longLinger = 30 * time.Second
+
 // close first swallows what the client is still sending. Closing a socket with unread input resets it,
 // and the reset can destroy the response before the client reads it (RFC 9112, 9.6).
 func (c *conn) close() {

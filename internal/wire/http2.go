@@ -70,8 +70,9 @@ func (all *http2Servers) goAway() {
 // An http2Conn is a connection as the HTTP/2 library sees it. It follows the client's frames just far
 // enough to apply the header timeout, which the library lacks.
 type http2Conn struct {
-	net.Conn
+	*sock.Outbox
 	conn     *conn
+	reading  sync.Mutex
 	handlers sync.RWMutex // each stream's handler is a reader
 
 	frameHead [9]byte
@@ -84,10 +85,22 @@ func (c *conn) serveHTTP2() {
 	limits := c.server.limits.Load()
 	c.socket.WriteTimeout = limits.SendTimeout
 	server := c.server.http2.under(*limits)
-	h := &http2Conn{Conn: sock.NewOutbox(c.link), conn: c, left: len(http2.ClientPreface), timed: true}
+	h := &http2Conn{Outbox: sock.NewOutbox(c.link), conn: c, left: len(http2.ClientPreface), timed: true}
 	server.ServeConn(h, &http2.ServeConnOpts{BaseConfig: &server.settings, Handler: h}) //nolint:staticcheck // see http2Server
-	h.handlers.Lock()                                                                   // waits for those that still run, and keeps out any that has yet to start
+
+	for !h.reading.TryLock() { // the library's reader outlives it, and may just have moved the deadline
+		h.Close()
+		time.Sleep(time.Millisecond)
+	}
+	h.Flush()
+	h.handlers.Lock() // waits for those that still run, and keeps out any that has yet to start
+	if !h.timed {
+		c.linger = longLinger // a client sends window updates for as long as it reads
+	}
 }
+
+// Close only ends the library's read. The socket may still hold a response, so [conn.close] does the rest.
+func (h *http2Conn) Close() error { return h.conn.socket.SetReadDeadline(time.Now()) }
 
 func (h *http2Conn) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if h.handlers.TryRLock() {
@@ -97,6 +110,10 @@ func (h *http2Conn) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (h *http2Conn) Read(p []byte) (n int, err error) {
+	if !h.reading.TryLock() {
+		return 0, net.ErrClosed
+	}
+	defer h.reading.Unlock()
 	if h.left == 0 {
 		if err := h.nextFrame(); err != nil {
 			return 0, err

@@ -45,7 +45,7 @@ func (t *turn) run() bool {
 	case !t.last:
 		t.rest(t.resp.End.Add(t.limits.IdleTimeout))
 	case t.upload.unread():
-		t.linger = 30 * time.Second
+		t.linger = longLinger
 	case t.resp.Err != nil || t.resp.Tunnel != nil:
 	case !asksToClose || t.resp.Sent > promptlySent || t.reader.Buffered() > 0 || t.hasInput():
 		t.linger = time.Second
