@@ -1,6 +1,8 @@
 package compress
 
 import (
+	"github.com/maypok86/otter/v2"
+	"sync"
 	"net/http"
 	"slices"
 
@@ -11,6 +13,9 @@ import (
 // A Compressor applies the compression settings.
 type Compressor struct {
 	config.Compress
+
+	once sync.Once
+	recent *otter.Cache[uint64, *Forms] // see ApplyRecurring
 }
 
 // MayTransform reports whether weir may change the coding of a response with this header.

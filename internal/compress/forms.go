@@ -1,6 +1,7 @@
 package compress
 
 import (
+	"encoding/json"
 	"bytes"
 	"sync"
 	"sync/atomic"
@@ -14,6 +15,8 @@ type Forms struct {
 	plain, original []byte
 	gzip, zstd      form
 	made            atomic.Int64 // bytes in those two
+	checked sync.Once
+	isJSON bool
 }
 
 type form struct {
@@ -36,8 +39,14 @@ func NewForms(origin Coding, body []byte, limit int64) (*Forms, error) {
 // Plain returns the body in identity coding.
 func (f *Forms) Plain() []byte { return f.plain }
 
+// IsJSON reports whether the plain body is one JSON value. It looks only once.
+func (f *Forms) IsJSON() bool {
+	f.checked.Do(func() { f.isJSON = json.Valid(f.plain) })
+	return f.isJSON
+}
+
 // Size returns the memory that the forms hold so far.
-func (f *Forms) Size() int { return 144 + cap(f.plain) + cap(f.original) + int(f.made.Load()) }
+func (f *Forms) Size() int { return 160 + cap(f.plain) + cap(f.original) + int(f.made.Load()) }
 
 // Choose returns the coding in which to send a stored body. suits is what [Compressor.Suits] says of it.
 func (c *Compressor) Choose(f *Forms, accept Accept, suits bool) Coding {

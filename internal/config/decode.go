@@ -26,7 +26,7 @@ type decoder struct {
 }
 
 func newDecoder(file string) *decoder {
-	return &decoder{report: &report{file: file, lines: map[string]int{}, blank: map[string]bool{}, made: map[any]func() (any, error){}}}
+	return &decoder{report: &report{file: file, lines: map[string]int{}, order: map[string]int{}, blank: map[string]bool{}, made: map[any]func() (any, error){}}}
 }
 
 func (d *decoder) decode(path string, n *yaml.Node, into reflect.Value) {
@@ -105,7 +105,8 @@ var nameSyntax = regexp.MustCompile(`^[\w.-]{1,100}$`)
 
 func (d *decoder) decodeNamed(path string, n *yaml.Node, into reflect.Value) {
 	into.Set(reflect.MakeMap(into.Type()))
-	for _, p := range d.pairs(path, n, 0) {
+	for i, p := range d.pairs(path, n, 0) {
+		d.order[p.path] = i
 		name := reflect.New(into.Type().Key()).Elem()
 		name.SetString(p.key)
 		switch checked := name.Addr().Interface().(type) {

@@ -13,6 +13,14 @@ import (
 type Route struct {
 	Match    []route.Pattern `yaml:"match"`
 	Upstream string          `yaml:"upstream"`
+	// Merge answers in place of an upstream.
+	Merge *Merge `yaml:"merge"`
+	Batch *Batch `yaml:"batch"`
+	// Internal keeps clients from the route, which only pages can then reach.
+	Internal bool `yaml:"internal"`
+	// JSONP is the query parameter that names a callback.
+	JSONP string `yaml:"jsonp"`
+
 	// Timeout replaces the upstream's.
 	Timeout time.Duration `yaml:"timeout"`
 	Path    *Target       `yaml:"path"`
@@ -50,6 +58,7 @@ func (c *Config) checkRoutes(r *report) {
 		}
 	}
 	c.checkAffinities(r)
+	c.checkPages(r, &table)
 	for _, name := range names {
 		for i, location := range c.Routes[name].Cache.Warm {
 			r.require(c.Routes[name].reaches(&table, name, location), index("routes."+name+".cache.warm", i),
@@ -75,18 +84,65 @@ func (rt *Route) check(r *report, path string) {
 	r.require(len(rt.Limits) <= MaxLimits, path+".limits", "a route has at most %d", MaxLimits)
 	for i := range rt.Limits {
 		rt.Limits[i].check(r, index(path+".limits", i))
-		r.require(rt.Limits[i].Divert != rt.Upstream, index(path+".limits", i)+".divert", "is the route's own upstream")
+		r.require(rt.Limits[i].Divert != rt.Upstream || rt.Upstream == "", index(path+".limits", i)+".divert", "is the route's own upstream")
 	}
-	rt.Cache.check(r, path+".cache")
+	rt.Cache.check(r, path+".cache", rt.Batch != nil)
 	if rt.Fallback != nil {
 		rt.Fallback.check(r, path+".fallback")
 	}
+	rt.checkKind(r, path)
 	rt.checkTemplates(r, path)
+}
+
+// checkKind finds the keys that would do nothing on a page, a batch or an internal route.
+func (rt *Route) checkKind(r *report, path string) {
+	refuse := func(why string, keys ...string) {
+		for _, key := range keys {
+			r.require(!r.has(path+"."+key), path+"."+key, "%s", why)
+		}
+	}
+	if rt.Merge != nil {
+		rt.Merge.check(r, path+".merge")
+		refuse("does nothing on a merge; it belongs on the parts' routes", "upstream", "path", "timeout", "batch", "headers.request")
+		r.require(rt.Cache.Off || !r.has(path+".cache"), path+".cache", "only a merge's parts are cached, by their own routes")
+		rt.declare(rt.Merge.Select)
+	}
+	if rt.Batch != nil {
+		rt.Batch.check(r, path+".batch")
+		refuse("does not work on a batch", "cache.warm")
+		r.require(!rt.Cache.Off, path+".cache", "a batch needs the cache")
+		r.require(!rt.Cache.Ignore.Query.Match(rt.Batch.Param), path+".batch.param", "is also under cache.ignore")
+		rt.declare(rt.Batch.Param)
+	}
+	if rt.Internal {
+		refuse("does nothing on an internal route; it belongs on the page's", "limits", "cors", "jsonp", "max_body")
+	}
+	r.require(rt.JSONP == "" || rt.Params[ParamName(rt.JSONP)] == nil, path+".jsonp", "is checked by weir; leave it out of params")
+}
+
+// declare keeps params from dropping a query parameter that the route itself reads.
+func (rt *Route) declare(name string) {
+	if name != "" && rt.Params != nil && rt.Params[ParamName(name)] == nil {
+		param := &Param{Repeat: true}
+		param.setDefaults()
+		rt.Params[ParamName(name)] = param
+	}
+}
+
+// ItemParams returns the names of the parameters that the route's tags and exists can refer to.
+func (rt *Route) ItemParams(pattern route.Pattern) []string {
+	if rt.Batch != nil {
+		return append(rt.Params.Of(pattern), BatchID)
+	}
+	return rt.Params.Of(pattern)
 }
 
 // upstreams returns the names of those that the route uses, by their keys.
 func (rt *Route) upstreams() map[string]string {
-	all := map[string]string{".upstream": rt.Upstream}
+	all := map[string]string{}
+	if rt.Merge == nil {
+		all[".upstream"] = rt.Upstream
+	}
 	for i, l := range rt.Limits {
 		if l.Divert != "" {
 			all[index(".limits", i)+".divert"] = l.Divert

@@ -40,9 +40,9 @@ type Ignore struct {
 	Host    bool  `yaml:"host"`
 }
 
-func (c *RouteCache) check(r *report, path string) {
+func (c *RouteCache) check(r *report, path string, batch bool) {
 	r.require(c.Jitter >= 0 && c.Jitter < 1, path+".jitter", "must be a share from 0 to less than 1, such as 0.1")
-	r.require(c.Negative == 0 || c.TTL != 0, path+".negative", "needs ttl, without which the origin's headers alone decide")
+	r.require(c.Negative == 0 || c.TTL != 0 || batch, path+".negative", "needs ttl, without which the origin's headers alone decide")
 	for key, templates := range map[string][]template.Template{"bypass": c.Bypass, "vary": c.Vary, "tags": c.Tags} {
 		for i, t := range templates {
 			at := index(path+"."+key, i)

@@ -36,6 +36,11 @@ func (rt *Route) templates() map[string]template.Template {
 	for name, t := range rt.Headers.Response.Set {
 		all[".headers.response.set."+string(name)] = t
 	}
+	if rt.Merge != nil {
+		for name, part := range rt.Merge.Parts {
+			all[".merge.parts."+name], all[".merge.parts."+name+"[?]"] = part.Path.Path, part.Path.Query
+		}
+	}
 	for i, l := range rt.Limits {
 		all[index(".limits", i)+".key"] = l.Key
 	}
@@ -63,7 +68,11 @@ func (rt *Route) checkTemplates(r *report, path string) {
 	for key, t := range rt.templates() {
 		at := path + strings.TrimSuffix(key, "[?]")
 		for _, pattern := range rt.Match {
-			_, err := t.Bind(rt.Params.Of(pattern))
+			params := rt.Params.Of(pattern)
+			if strings.HasPrefix(key, ".cache.tags") || strings.HasPrefix(key, ".exists") || key == ".cache.shard" {
+				params = rt.ItemParams(pattern)
+			}
+			_, err := t.Bind(params)
 			r.require(err == nil, at, "%v %q", err, pattern)
 			shadowed := strings.Contains(t.String(), "{ip}") && slices.Contains(rt.Params.Of(pattern), "ip")
 			r.require(!shadowed || !strings.HasPrefix(key, ".limits") && !strings.HasPrefix(key, ".headers"), at,
@@ -72,6 +81,7 @@ func (rt *Route) checkTemplates(r *report, path string) {
 		_, isKeyed := keyed[key]
 		for _, ref := range t.Refs() {
 			r.require(!isKeyed || !rt.Cache.Ignore.covers(ref), at, "%s is also under ignore", ref)
+			r.require(ref.Source != template.Parts || strings.HasPrefix(key, ".merge"), at, "%s is for the path of a part", ref)
 			r.require(ref.Source != template.JWT || rt.Auth != nil && rt.Auth.JWT != nil, at, "%s needs auth.jwt", ref)
 			r.require(ref.Source != template.Query || rt.Params == nil || rt.Params[ParamName(ref.Name)] != nil, at,
 				"%s is dropped, since it is not under params", ref)

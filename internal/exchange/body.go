@@ -45,6 +45,26 @@ func (b *Body) Discard() {
 	*b = Body{}
 }
 
+// ErrTooLarge is returned for a body that does not fit where it is to go.
+var ErrTooLarge = &Error{Status: 502, Code: "http_response_body_size", Detail: "the backend's response is too large"}
+
+// Gather reads a response's body of at most limit bytes into memory, for as long as the client stays.
+// It closes the stream.
+func (b *Body) Gather(client Client, limit int64) (err error) {
+	whole := b.Bytes
+	if b.Stream != nil && b.Length <= limit {
+		b.Stream.Watch(client)
+		whole, err = io.ReadAll(io.LimitReader(b.Stream, limit+1))
+	}
+	if err == nil && max(b.Length, int64(len(whole))) > limit {
+		err = ErrTooLarge
+	}
+	if b.Discard(); err == nil {
+		*b = Whole(whole)
+	}
+	return err
+}
+
 // AsStream returns the body as a stream, whichever it is.
 func (b *Body) AsStream() Stream {
 	if b.Stream != nil {

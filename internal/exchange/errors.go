@@ -45,6 +45,18 @@ func Refuse(status int, format string, args ...any) *Error {
 	return &Error{Status: status, Code: "http_request_error", Detail: fmt.Sprintf(format, args...)}
 }
 
+// NotFound returns the error for what weir knows not to exist.
+func NotFound(detail string) *Error {
+	return &Error{Status: http.StatusNotFound, Code: "destination_not_found", Detail: detail}
+}
+
+// MethodNotAllowed returns the error for a path that takes only other methods.
+func MethodNotAllowed(allowed string) *Error {
+	refusal := Refuse(http.StatusMethodNotAllowed, "no route takes this method on this path")
+	refusal.Field = Field{"Allow", allowed}
+	return refusal
+}
+
 // Unauthorized returns the error for a request whose credential is missing or bad.
 func Unauthorized(challenge, detail string) *Error {
 	return &Error{Status: http.StatusUnauthorized, Code: "http_request_denied", Detail: detail, Field: Field{"WWW-Authenticate", challenge}}

@@ -53,6 +53,9 @@ type Request struct {
 	Site string
 	// Shared says that others wait for the response, so once sent it is fetched even if Client leaves.
 	Shared bool
+	// Inner says that the response goes into another, as a page's part does.
+	Inner bool
+	Haste Haste
 	// Timeout replaces the upstream's, unless it is zero.
 	Timeout time.Duration
 	// Affinity is the text by which a hashing balancer chooses the server. Empty means any server.
@@ -111,6 +114,8 @@ func (r *Request) Detach() *Request {
 		ID:       strings.Clone(r.ID),
 		Start:    r.Start,
 		Params:   params,
+		Addr: r.Addr,
+		Waited: r.Waited,
 		Claims:   r.Claims,
 		Affinity: strings.Clone(r.Affinity),
 	}
@@ -130,43 +135,3 @@ func (r *Request) Reset() {
 	*r = Request{Header: r.Header[:0], Params: r.Params[:0], Scratch: r.Scratch}
 }
 
-// A Response is the answer to a Request.
-type Response struct {
-	Status int
-	Reason string // the origin's reason phrase; empty for the standard one
-	Header Header // without the framing fields
-	Body   Body
-	// Tunnel is the origin's connection after a 101. The wire closes it.
-	Tunnel Tunnel
-	// Encoded says that the body's content coding is already chosen for this client.
-	Encoded bool
-
-	// Degraded names what stands in for the origin's answer: "stale", or the route whose fallback it is.
-	Degraded string
-
-	Cache    CacheStatus
-	Arrived  time.Time // when the origin's header did
-	Upstream string    // the server that answered, if one did
-	Err      *Error    // why weir made the response itself, or why sending it stopped
-	End      time.Time // when sending ended
-	Sent     int64     // bytes of body written to the client
-	Scratch  Scratch
-}
-
-// HasNoBody reports whether a response with this status never has content (RFC 9110, 6.4.1).
-func HasNoBody(status int) bool { return status < 200 || status == 204 || status == 304 }
-
-// Discard drops the reply so that another can take its place. What the cache did is kept.
-func (r *Response) Discard() {
-	r.Body.Discard()
-	if r.Tunnel != nil {
-		r.Tunnel.Close()
-	}
-	*r = Response{Header: r.Header[:0], Cache: r.Cache, Upstream: r.Upstream, Scratch: r.Scratch}
-}
-
-// Reset readies the response for reuse.
-func (r *Response) Reset() {
-	r.Scratch.Reset()
-	*r = Response{Header: r.Header[:0], Scratch: r.Scratch}
-}

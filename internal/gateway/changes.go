@@ -42,6 +42,8 @@ func (g *Gateway) CheckSwitch(name string, s control.Switch) error {
 		return &client.Error{Status: http.StatusNotFound, Detail: fmt.Sprintf("no route is named %q", name)}
 	case s.Mode == client.Fallback && cfg.Fallback == nil:
 		return fmt.Errorf("route %s has no fallback", name)
+	case s.TTL != 0 && cfg.Merge != nil:
+		return fmt.Errorf("route %s is a merge; give the ttl to its parts' routes", name)
 	case s.TTL != 0 && cfg.Cache.Off:
 		return fmt.Errorf("route %s has cache: false, so a ttl would do nothing", name)
 	}

@@ -29,9 +29,13 @@ func (g *Gateway) compile(p *plan, name string, pattern route.Pattern) *compiled
 	r := &compiledRoute{
 		name: name, pattern: pattern, observer: g.observer(name), guard: p.guards[pattern.String()],
 		switched: g.switches[name], compressor: p.compressor, diverts: map[string]way{},
+		internal: cfg.Internal, jsonp: cfg.JSONP,
 	}
 	c := compilation{p, g.store, cfg, cfg.Params.Of(pattern), r}
-	r.main, r.fallback, r.response = c.way(cfg.Upstream), c.fallback(), rewrite.ResponseFields(cfg.Headers.Response, c.params)
+	r.fallback, r.response = c.fallback(), rewrite.ResponseFields(cfg.Headers.Response, c.params)
+	if cfg.Merge == nil {
+		r.main = c.way(cfg.Upstream)
+	}
 	for _, limit := range cfg.Limits {
 		if limit.Divert != "" {
 			r.diverts[limit.Divert] = c.way(limit.Divert)
@@ -43,7 +47,7 @@ func (g *Gateway) compile(p *plan, name string, pattern route.Pattern) *compiled
 func (c compilation) way(upstream string) way {
 	o, switched := c.origin(upstream), c.route.switched
 	stage := httpcache.Route{
-		Name: c.route.name, Cache: c.config.Cache, Params: c.params, Origin: o,
+		Name: c.route.name, Cache: c.config.Cache, Params: c.config.ItemParams(c.route.pattern), Batch: c.config.Batch, Origin: o,
 		OriginIdentity: upstream + " " + o.upstream.Identity(),
 		Override:       httpcache.Override{TTL: switched.TTL, KeepStale: switched.Mode == client.CacheOnly},
 		Compressor:     c.plan.compressor, Metrics: c.route.observer.metrics, Warn: c.route.observer.warn, AsKeyed: c.plan.withKeyed,

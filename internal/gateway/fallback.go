@@ -55,7 +55,7 @@ func (f *fallback) suits(req *exchange.Request, err error) bool {
 }
 
 func (f *fallback) answer(req *exchange.Request, resp *exchange.Response) {
-	resp.Status, resp.Encoded = f.Status, true
+	resp.Status, resp.Encoded, resp.Impersonal = f.Status, true, true
 	if f.Body == "" {
 		return
 	}

@@ -19,6 +19,15 @@ func (p *plan) match(req *exchange.Request) (*compiledRoute, error) {
 			return found, nil
 		}
 	}
+	found, err := p.find(req)
+	if err == nil && found.internal { // and no wider route, which might lead to the same page
+		return nil, unrouted(nil)
+	}
+	return found, err
+}
+
+// find is match for the parts of pages too.
+func (p *plan) find(req *exchange.Request) (*compiledRoute, error) {
 	found, ok, allowed := p.routes.Match(req)
 	switch {
 	case !ok:
@@ -34,7 +43,7 @@ func (p *plan) match(req *exchange.Request) (*compiledRoute, error) {
 func (p *plan) slipsPast(req *exchange.Request, found *compiledRoute) bool {
 	for _, path := range route.OtherReadings(req.Path()) {
 		other, ok, _ := p.routes.Match(&exchange.Request{Method: req.Method, Host: req.Host, Target: path})
-		if ok && other.name != found.name && other.guard.Restricts() && !other.pattern.Matches(req) {
+		if ok && other.name != found.name && (other.internal || other.guard.Restricts()) && !other.pattern.Matches(req) {
 			return true
 		}
 	}
@@ -43,9 +52,7 @@ func (p *plan) slipsPast(req *exchange.Request, found *compiledRoute) bool {
 
 func unrouted(allowed []string) error {
 	if len(allowed) == 0 {
-		return &exchange.Error{Status: http.StatusNotFound, Code: "destination_not_found", Detail: "no route matches the request"}
+		return exchange.NotFound("no route matches the request")
 	}
-	refusal := exchange.Refuse(http.StatusMethodNotAllowed, "no route takes this method on this path")
-	refusal.Field = exchange.Field{Name: "Allow", Value: strings.Join(allowed, ", ")}
-	return refusal
+	return exchange.MethodNotAllowed(strings.Join(allowed, ", "))
 }

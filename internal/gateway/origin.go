@@ -28,6 +28,9 @@ func (o *origin) aim(req *exchange.Request) {
 }
 
 func (o *origin) Serve(req *exchange.Request, resp *exchange.Response) (err error) {
+	if err := req.Haste.Err(); err != nil {
+return err
+}
 	req.Timeout = o.timeout
 	if o.target == nil && o.fields == nil && !o.bodiless {
 		return o.upstream.Serve(req, resp)

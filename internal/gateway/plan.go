@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"github.com/weirproxy/weir/internal/compose"
 	"cmp"
 	"context"
 	"slices"
@@ -50,9 +51,9 @@ func (g *Gateway) Apply(cfg *config.Config, ownHost string) (warmed <-chan struc
 	for name, r := range cfg.Routes {
 		for _, pattern := range r.Match {
 			b.guards[pattern.String()] = guard.New(cfg, name, pattern, &g.keep)
-			b.restricts = b.restricts || b.guards[pattern.String()].Restricts()
+			b.restricts = b.restricts || r.Internal || b.guards[pattern.String()].Restricts()
 		}
-		b.respells = b.respells || r.Params != nil || len(r.Cache.Ignore.Query) > 0
+		b.respells = b.respells || r.Params != nil || r.Batch != nil || len(r.Cache.Ignore.Query) > 0
 	}
 	g.store.Resize(cfg.Cache)
 	warmed = g.install(b)
@@ -72,11 +73,17 @@ func (g *Gateway) Apply(cfg *config.Config, ownHost string) (warmed <-chan struc
 // install compiles the routes and puts them to use.
 func (g *Gateway) install(b *basis) (warmed <-chan struct{}) {
 	warming, stopWarming := context.WithCancel(context.Background())
-	p := &plan{basis: b, stopWarming: stopWarming}
+	p, pages := &plan{basis: b, stopWarming: stopWarming}, map[*compiledRoute]*config.Route{}
 	for name, r := range b.config.Routes {
 		for _, pattern := range r.Match {
-			p.routes.Add(pattern, g.compile(p, name, pattern))
+			compiled := g.compile(p, name, pattern)
+			if p.routes.Add(pattern, compiled); r.Merge != nil {
+				pages[compiled] = r
+			}
 		}
+	}
+	for compiled, r := range pages { // whose parts need all routes
+		compiled.page = compose.NewPage(r.Merge, compiled.pattern, r.Params.Of(compiled.pattern), p.routeOf)
 	}
 	warmer := p.warmer()
 	if old := g.plan.Swap(p); old != nil {

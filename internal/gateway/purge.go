@@ -65,10 +65,11 @@ func (p *plan) withKeyed(urls []config.Location) []config.Location {
 			hosts = append(hosts, p.routes.Hosts()...)
 		}
 		for _, host := range hosts {
-			if req, found := p.resolve(config.Location{Host: host, Target: url.Target}); found != nil {
-				keyed := config.Location{Host: url.Host, Target: found.main.cache.KeyedTarget(req)}
-				if keyed.Target != url.Target {
-					urls = append(urls, keyed)
+			if req, found := p.resolve(config.Location{Host: host, Target: url.Target}); found != nil && found.page == nil {
+				for _, target := range found.main.cache.KeyedTargets(req) {
+					if target != url.Target {
+						urls = append(urls, config.Location{Host: url.Host, Target: target})
+					}
 				}
 			}
 		}

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"github.com/weirproxy/weir/internal/compose"
 	"errors"
 	"net/http"
 	"time"
@@ -22,7 +23,10 @@ type compiledRoute struct {
 	observer   *observer
 	guard      *guard.Guard
 	switched   control.Switch
+	internal bool
+	jsonp string
 	main       way
+	page *compose.Page // in place of main
 	diverts    map[string]way // by upstream
 	fallback   *fallback
 	compressor *compress.Compressor
@@ -40,29 +44,66 @@ func (r *compiledRoute) serve(req *exchange.Request, resp *exchange.Response) er
 	if r.guard.HasCORS() && guard.PreflightFor(req) != "" {
 		return r.guard.Preflight(req, resp)
 	}
+	callback, err := compose.TakeCallback(req, r.jsonp)
+	if err != nil {
+		return err
+	}
 	var pass guard.Pass
 	if err := r.guard.Admit(req, &pass); err != nil {
 		return err
 	}
 	defer pass.Escort(req, resp)
-	err := r.ask(req, resp, pass.Divert)
+	if divert := pass.Divert; callback == "" {
+		err = r.answer(req, resp, divert)
+	} else {
+		err = compose.Call(callback, req, resp, func(inner *exchange.Request) error { return r.answer(inner, resp, divert) })
+	}
+	if err == nil && resp.Spliced {
+		compose.Seal(req, resp, r.compressor)
+	}
+	return err
+}
+
+// servePart is serve for a part of a page, whose own route has charged the limits.
+func (r *compiledRoute) servePart(req *exchange.Request, resp *exchange.Response) error {
+	err := r.guard.AdmitPart(req)
+	if err == nil {
+		err = r.answer(req, resp, "")
+	}
+	if err == nil {
+		r.observer.metrics.ObservePart(resp)
+		r.edit(req, resp)
+	}
+	return err
+}
+
+// answer makes the response to a request that has been admitted.
+func (r *compiledRoute) answer(req *exchange.Request, resp *exchange.Response, divert string) error {
+	err := r.ask(req, resp, divert)
 	if r.fallback != nil && r.switched.Mode != client.Off {
 		err = r.fallback.cover(req, resp, err)
 	}
-	if err == nil {
+	if err == nil && !resp.Spliced {
 		r.compressor.Apply(req, resp)
 	}
 	return err
 }
 
-// ask gets the answer of the cache or an upstream, as far as the route's switch lets it.
+// ask gets the answer of the cache, an upstream or other routes, as far as the route's switch lets it.
 func (r *compiledRoute) ask(req *exchange.Request, resp *exchange.Response, divert string) error {
 	if mode := r.switched.Mode; mode == client.Off || mode == client.Fallback {
 		return refusalBy(r.switched)
 	}
 	way := r.main
-	if divert != "" {
+	switch {
+	case divert != "":
 		way = r.diverts[divert]
+	case r.page != nil && r.switched.Mode == client.CacheOnly:
+		defer func(haste exchange.Haste) { req.Haste = haste }(req.Haste)
+		req.Haste = exchange.Overdue
+		fallthrough
+	case r.page != nil:
+		return r.page.Serve(req, resp)
 	}
 	way.origin.aim(req)
 	return way.cache.Serve(req, resp)
@@ -71,10 +112,14 @@ func (r *compiledRoute) ask(req *exchange.Request, resp *exchange.Response, dive
 // dress gives any response of the route, an error too, the fields that the route adds.
 func (r *compiledRoute) dress(req *exchange.Request, resp *exchange.Response) {
 	r.guard.Label(req, resp)
+	r.edit(req, resp)
+}
+
+func (r *compiledRoute) edit(req *exchange.Request, resp *exchange.Response) {
 	if r.response == nil {
 		return
 	}
-	own, kind := resp.Err != nil || resp.Degraded == r.name, resp.Header.Get("Content-Type")
+	own, kind := resp.Err != nil || resp.Degraded != "" && resp.Degraded != exchange.DegradedStale, resp.Header.Get("Content-Type")
 	resp.Header = r.response.Append(resp.Header[:0], resp.Header, req)
 	if own { // what the route says of its pages does not hold of these
 		forbidStoring(&resp.Header)

@@ -71,6 +71,14 @@ func (g *Guard) admit(req *exchange.Request, pass *Pass) error {
 	return pass.awaitTurn(req)
 }
 
+// AdmitPart is Admit without the limits, for a part of a page.
+func (g *Guard) AdmitPart(req *exchange.Request) error {
+	req.Claims = ""
+	return g.admit(req, &Pass{limits: &noLimits})
+}
+
+var noLimits limits
+
 // Restricts reports whether a client could gain by going round the guard.
 func (g *Guard) Restricts() bool {
 	return g.allow != nil || g.deny != nil || g.auth != nil || g.params != nil || g.body.max > 0 || len(g.limits.all) > 0

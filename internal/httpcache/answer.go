@@ -22,9 +22,11 @@ func (r *read) answer() {
 	if !o.opaque {
 		coding = r.negotiate(ranged)
 	}
-	if o.status/100 == 2 && notModified(req.Header, resp.Header) {
-		makeNotModified(resp)
+	if AnswerCondition(req, resp) {
 		return
+	}
+	if req.Inner {
+		resp.IsJSON, resp.Copies = o.body.IsJSON(), append(resp.Copies, exchange.Copy{Store: r.store, Entry: r.entry})
 	}
 	body, grew := r.compressor.Form(o.body, coding)
 	if resp.Body = exchange.Whole(body); grew > 0 {

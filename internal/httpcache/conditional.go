@@ -36,6 +36,15 @@ func notModified(request, response exchange.Header) bool {
 	return sinceErr == nil && modifiedErr == nil && !modified.After(since)
 }
 
+// AnswerCondition turns a successful response into a 304 if the client has it, and reports whether it has.
+func AnswerCondition(req *exchange.Request, resp *exchange.Response) bool {
+	has := resp.Status/100 == 2 && notModified(req.Header, resp.Header)
+	if has {
+		makeNotModified(resp)
+	}
+	return has
+}
+
 // makeNotModified turns a response into its 304 (RFC 9110, 15.4.5).
 func makeNotModified(resp *exchange.Response) {
 	resp.Status, resp.Reason = http.StatusNotModified, ""

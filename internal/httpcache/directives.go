@@ -18,7 +18,7 @@ type directives struct {
 	maxAge, sharedMaxAge     time.Duration
 	whileRevalidate, ifError time.Duration
 
-	noStore, private, noCache, public               bool
+	noStore, private, noCache, public, noTransform               bool
 	mustRevalidate, proxyRevalidate, mustUnderstand bool
 }
 
@@ -50,6 +50,8 @@ func parseDirectives(header exchange.Header, field string) directives {
 			d.mustRevalidate = true
 		case "proxy-revalidate":
 			d.proxyRevalidate = true
+		case "no-transform":
+			d.noTransform = true
 		case "must-understand":
 			d.mustUnderstand = true
 		default:

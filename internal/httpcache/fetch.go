@@ -232,8 +232,8 @@ func (f *fetch) relay() error {
 	resp.Header = slices.DeleteFunc(resp.Header, isForWeir)
 	f.addVary(&resp.Header)
 	resp.Cache.Outcome, resp.Cache.Reason = exchange.Pass, string(f.why)
-	if f.whole && resp.Status/100 == 2 && notModified(req.Header, resp.Header) {
-		makeNotModified(resp)
+	if f.whole {
+		AnswerCondition(req, resp)
 	}
 	return nil
 }

@@ -12,6 +12,12 @@ import (
 
 // miss fetches the response, or waits for the request that is fetching it.
 func (r *read) miss(lastTurn bool) error {
+	switch r.req.Haste {
+	case exchange.NoWait:
+		return r.delay(r.want())
+	case exchange.Overdue:
+		return r.answerFailure(exchange.ErrOverdue)
+	}
 	if r.req.Header.Lists("Cache-Control", "only-if-cached") {
 		r.resp.Cache.Reason = string(oddRequest)
 		return exchange.Refuse(http.StatusGatewayTimeout, "the request says only-if-cached, and nothing fresh is stored")
@@ -144,6 +150,6 @@ func (r *read) answerFailure(err error) error {
 	r.warn("serving a stale copy", r.req, err)
 	r.resp.Cache.Outcome = exchange.Stale
 	r.answer()
-	r.resp.Degraded = "stale"
+	r.resp.Degrade(exchange.DegradedStale)
 	return nil
 }

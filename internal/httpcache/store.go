@@ -39,6 +39,9 @@ func (s *Store) Resize(cfg config.Cache) {
 // Stats returns a snapshot.
 func (s *Store) Stats() cache.Stats { return s.cache.Stats() }
 
+// Dropped reports whether a hard purge has reached the entry of an [exchange.Copy].
+func (s *Store) Dropped(e any) bool { return s.cache.Dropped(e.(*entry)) }
+
 // background runs work that no client waits on. After Close, that work fails by itself at once.
 func (s *Store) background(work func()) {
 	guarded := func() {

@@ -77,11 +77,16 @@ type Route struct {
 // Observe counts an exchange that has ended.
 func (r *Route) Observe(resp *exchange.Response, took time.Duration) {
 	r.observe(resp.Status, resp.Err, took)
-	r.outcomes[resp.Cache.Outcome].Add(1)
 	r.sent.Add(uint64(resp.Sent))
+	r.ObservePart(resp)
+}
+
+// ObservePart counts how a part of a page was answered.
+func (r *Route) ObservePart(resp *exchange.Response) {
+	r.outcomes[resp.Cache.Outcome].Add(1)
 	switch {
 	case resp.Degraded == "":
-	case resp.Cache.Outcome == exchange.Stale:
+	case resp.Degraded == exchange.DegradedStale:
 		r.stale.Add(1)
 	default:
 		r.fallbacks.Add(1)

@@ -33,12 +33,17 @@ func (t *Target) For(req *exchange.Request) (string, error) {
 	if t == nil {
 		return req.Target, nil
 	}
+	return t.Fill(req, func(ref template.Ref) string { return ref.First(req) })
+}
+
+// Fill is For with another source of values, which must not use the request's scratch memory.
+func (t *Target) Fill(req *exchange.Request, valueOf func(template.Ref) string) (string, error) {
 	var fault error
 	b := t.Path.Append(req.Scratch.Tail(), func(ref template.Ref) string {
 		if ref.Source == template.Param && ref.Name == t.pattern.Rest() {
 			return t.pattern.RestOf(req.Path())
 		}
-		value := ref.First(req)
+		value := valueOf(ref)
 		if value == "" {
 			fault = cmp.Or(fault, error(exchange.Refuse(http.StatusBadRequest, "the request has no value for %s", ref)))
 		}
@@ -46,7 +51,7 @@ func (t *Target) For(req *exchange.Request) (string, error) {
 	})
 	length := len(b)
 	if t.HasQuery {
-		b = t.Query.Append(append(b, '?'), func(ref template.Ref) string { return url.QueryEscape(ref.First(req)) })
+		b = t.Query.Append(append(b, '?'), func(ref template.Ref) string { return url.QueryEscape(valueOf(ref)) })
 	} else {
 		b = append(b, req.Target[len(req.Path()):]...)
 	}

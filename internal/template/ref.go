@@ -21,6 +21,7 @@ const (
 	Query                // {query.q}
 	JWT                  // {jwt.sub}
 	Body                 // {body.sku}
+	Parts // {parts.item.shop_id}, which only a page can fill in
 )
 
 // A Ref is one {reference} in a template.
@@ -31,7 +32,7 @@ type Ref struct {
 }
 
 func (r Ref) String() string {
-	return "{" + [...]string{"", "", "header.", "cookie.", "query.", "jwt.", "body."}[r.Source] + r.Name + "}"
+	return "{" + [...]string{"", "", "header.", "cookie.", "query.", "jwt.", "body.", "parts."}[r.Source] + r.Name + "}"
 }
 
 // NamesCookie reports whether the reference is to this cookie. A final * stands for any ending.
@@ -81,7 +82,7 @@ func (r Ref) values(req *exchange.Request, yield func(string) bool) {
 	case Query:
 		formValues(req.Query(), r.Name, yield)
 	case JWT:
-		yieldAll(jsonValues(gjson.Parse(req.Claims), r.Name, func(a, b string) bool { return a == b }), yield)
+		yieldAll(jsonValues(gjson.Parse(req.Claims), r.Name, equal), yield)
 	case Body:
 		body := strings.TrimLeft(string(req.Body.Bytes), "\uFEFF \t\r\n")
 		isJSON := strings.HasPrefix(body, "{") || strings.HasPrefix(body, "[") // which many clients label as a form
@@ -109,22 +110,3 @@ func formValues(form, name string, yield func(string) bool) {
 	}
 }
 
-// jsonValues returns the members at a path of names and indexes between dots. A name may hold dots itself,
-// as claims that are URLs do.
-func jsonValues(parent gjson.Result, path string, same func(a, b string) bool) (values []string) {
-	if parent.Type != gjson.JSON {
-		return nil
-	}
-	parent.ForEach(func(name, member gjson.Result) bool {
-		length := min(len(name.String()), len(path))
-		switch rest := path[length:]; {
-		case !same(path[:length], name.String()) || member.Type == gjson.Null:
-		case rest == "":
-			values = append(values, member.String())
-		case rest[0] == '.':
-			values = append(values, jsonValues(member, rest[1:], same)...)
-		}
-		return true
-	})
-	return values
-}

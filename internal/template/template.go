@@ -20,8 +20,8 @@ type Template struct {
 
 var (
 	reference = regexp.MustCompile(`\{\{|\}\}|\{[^{}]*\}`)
-	refSyntax = regexp.MustCompile(`^\{(?:([A-Za-z_]\w*)|(header|cookie)\.([\w!#$%&'+.^|~-]+\*?)|(query|jwt|body)\.(\S+))\}$`)
-	sources   = map[string]Source{"header": Header, "cookie": Cookie, "query": Query, "jwt": JWT, "body": Body}
+	refSyntax = regexp.MustCompile(`^\{(?:([A-Za-z_]\w*)|(header|cookie)\.([\w!#$%&'+.^|~-]+\*?)|(query|jwt|body|parts)\.(\S+))\}$`)
+	sources   = map[string]Source{"header": Header, "cookie": Cookie, "query": Query, "jwt": JWT, "body": Body, "parts": Parts}
 )
 
 func (t Template) String() string { return t.text }

@@ -1,0 +1,72 @@
+package compose
+
+import (
+	"github.com/weirproxy/weir/internal/httpcache"
+	"net/http"
+	"regexp"
+	"slices"
+
+	"github.com/weirproxy/weir/internal/exchange"
+)
+
+var callbackSyntax = regexp.MustCompile(`^[A-Za-z_$][\w$]*(\.[A-Za-z_$][\w$]*)*$`)
+
+// TakeCallback removes a JSONP parameter from a read's query, and returns its value or "".
+func TakeCallback(req *exchange.Request, param string) (callback string, err error) {
+	if param == "" || !req.IsRead() || req.Query() == "" {
+		return "", nil
+	}
+	target, separator, given := append(req.Scratch.Tail(), req.Path()...), byte('?'), 0
+	for pair := range exchange.QueryPairs(req.Query()) {
+		if exchange.UnescapeQuery(pair.Name()) == param {
+			callback, given = exchange.UnescapeQuery(pair.Value()), given+1
+		} else {
+			target, separator = append(append(target, separator), pair...), '&'
+		}
+	}
+	if given > 1 || given == 1 && (len(callback) > 128 || !callbackSyntax.MatchString(callback)) {
+		return "", exchange.Refuse(http.StatusBadRequest, "the parameter %s must be the name of one function", param)
+	}
+	req.Target = req.Scratch.Keep(target)
+	return callback, nil
+}
+
+var (
+	errPersonal = &exchange.Error{
+		Status: http.StatusForbidden, Code: "http_request_denied", Detail: "the reply may be for one user, so it is not given as JSONP",
+	}
+	errNoScript = exchange.Error{Status: http.StatusBadGateway, Code: "proxy_internal_response", Detail: "the reply cannot be given as JSONP"}
+)
+
+// Call answers with a script that passes a successful reply to a function. Any site can load a script
+// with its visitor's cookies, so the reply must be one that anyone could have had.
+func Call(callback string, req *exchange.Request, resp *exchange.Response, serve func(*exchange.Request) error) error {
+	inner := new(exchange.Request)
+	makeInner(inner, req)
+	if err := serve(inner); err != nil || resp.Status != http.StatusOK {
+		return err
+	}
+	if !isShareable(req, resp) {
+		return errPersonal
+	}
+	if err := readJSON(inner, resp); err != nil {
+		return errNoScript.Because(err)
+	}
+	// The comment keeps the first bytes, by which some programs tell a file's kind, from the client's choosing.
+	script := slices.Concat([]byte("/**/"), []byte(callback), []byte("("), resp.Body.Bytes, []byte(");"))
+	resp.Body, resp.Spliced = exchange.Whole(script), true
+	resp.Header.Del("ETag", "Last-Modified", "Accept-Ranges", "Content-MD5", "Content-Digest", "Repr-Digest", "Digest")
+	resp.Header.Set("Content-Type", "application/javascript; charset=utf-8")
+	resp.Header.Set("X-Content-Type-Options", "nosniff")
+	return nil
+}
+
+// isShareable reports whether a reply is known not to depend on who has asked.
+func isShareable(req *exchange.Request, resp *exchange.Response) bool {
+	if resp.Impersonal {
+		return true
+	}
+	uncached := resp.Cache.Outcome == exchange.Pass || resp.Cache.Outcome == exchange.NoOutcome
+	dependsOn := func(name string) bool { return req.Header.Has(name) && (uncached || resp.Header.Lists("Vary", name)) }
+	return (!uncached || !httpcache.IsPersonal(resp.Header)) && !dependsOn("Cookie") && !dependsOn("Authorization")
+}
