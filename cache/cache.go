@@ -15,8 +15,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/maypok86/otter/v2"
 )
 
 // An Entry is a value with what the cache must know about it. Its fields do not change once it has
@@ -48,9 +46,13 @@ func (e *Entry[V]) SoftPurged() (at time.Time, ok bool) {
 
 // A Cache holds entries by key. It is safe for concurrent use.
 type Cache[V any] struct {
-	memory    *otter.Cache[string, *Entry[V]]
+	current   atomic.Pointer[memory[V]]
 	fences    fences
 	evictions atomic.Uint64
+
+	moving sync.RWMutex // writes share it, so that none is lost while the memory is replaced
+	policy Policy
+	limit  int64
 
 	mu      sync.Mutex
 	flights map[string]*Flight[V]
@@ -63,19 +65,7 @@ type Cache[V any] struct {
 func New[V any](maxBytes int64) *Cache[V] {
 	c := &Cache[V]{flights: map[string]*Flight[V]{}}
 	c.fences.init()
-	c.memory = otter.Must(&otter.Options[string, *Entry[V]]{
-		MaximumWeight: 1,
-		Weigher:       weigh[V],
-		ExpiryCalculator: otter.ExpiryWritingFunc(func(e otter.Entry[string, *Entry[V]]) time.Duration {
-			return max(time.Until(e.Value.Until), 1)
-		}),
-		OnAtomicDeletion: func(e otter.DeletionEvent[string, *Entry[V]]) {
-			if e.Cause == otter.CauseOverflow {
-				c.evictions.Add(1)
-			}
-		},
-		Executor: func(upkeep func()) { upkeep() }, // a goroutine would cost more than the upkeep does
-	})
+	c.current.Store(c.newMemory())
 	c.Resize(maxBytes)
 	return c
 }
@@ -95,7 +85,10 @@ func weigh[V any](key string, e *Entry[V]) uint32 {
 func (c *Cache[V]) Resize(maxBytes int64) {
 	forFences := maxBytes / 32
 	c.fences.resize(forFences)
-	c.memory.SetMaximum(uint64(max(maxBytes-forFences, 1)))
+	c.moving.Lock()
+	defer c.moving.Unlock()
+	c.limit = max(maxBytes-forFences, 1)
+	c.memory().resize(c.limit)
 }
 
 // Close stops the cache's goroutines.
@@ -103,12 +96,12 @@ func (c *Cache[V]) Close() {
 	c.purging.Lock()
 	defer c.purging.Unlock()
 	c.sweeper.Wait()
-	c.memory.StopAllGoroutines()
+	c.memory().close()
 }
 
 // Get returns the entry under key, or nil if there is none or it was purged. It does not keep key.
 func (c *Cache[V]) Get(key string) *Entry[V] {
-	e, _ := c.memory.GetIfPresent(key)
+	e := c.memory().get(key)
 	if e == nil || c.Dropped(e) {
 		return nil
 	}
@@ -121,31 +114,24 @@ func (c *Cache[V]) Put(key string, e, seen *Entry[V]) (stored bool) {
 	if c.Dropped(e) {
 		return false
 	}
-	c.memory.Compute(key, func(held *Entry[V], _ bool) (*Entry[V], otter.ComputeOp) {
-		if stored = held == nil || held == seen || held.Began < e.Began || c.Dropped(held); stored {
-			return e, otter.WriteOp
+	for {
+		held := c.memory().peek(key)
+		if held != nil && held != seen && held.Began >= e.Began && !c.Dropped(held) {
+			return false
 		}
-		return held, otter.CancelOp
-	})
-	return stored
+		if c.swap(key, held, e) {
+			return true
+		}
+	}
 }
 
 // Remove removes e if it is still the entry under key.
-func (c *Cache[V]) Remove(key string, e *Entry[V]) { c.ifHeld(key, e, otter.InvalidateOp) }
+func (c *Cache[V]) Remove(key string, e *Entry[V]) { c.swap(key, e, nil) }
 
 // Grow records that the value of the entry under key now holds more bytes.
 func (c *Cache[V]) Grow(key string, e *Entry[V], bytes int) {
 	e.grown.Add(int64(bytes))
-	c.ifHeld(key, e, otter.WriteOp)
-}
-
-func (c *Cache[V]) ifHeld(key string, e *Entry[V], op otter.ComputeOp) {
-	c.memory.Compute(key, func(held *Entry[V], _ bool) (*Entry[V], otter.ComputeOp) {
-		if held == e {
-			return e, op
-		}
-		return held, otter.CancelOp
-	})
+	c.swap(key, e, e)
 }
 
 // Stats is a snapshot of a cache. Purged entries count until they are replaced, swept or evicted.
@@ -158,6 +144,6 @@ type Stats struct {
 
 // Stats returns a snapshot.
 func (c *Cache[V]) Stats() Stats {
-	c.memory.CleanUp()
-	return Stats{c.memory.EstimatedSize(), int64(c.memory.WeightedSize()), c.evictions.Load(), uint64(c.Now())}
+	entries, bytes := c.memory().usage()
+	return Stats{entries, bytes, c.evictions.Load(), uint64(c.Now())}
 }

@@ -24,7 +24,7 @@ func (c *Cache[V]) Join(key string, seen *Entry[V], tags []string) (f *Flight[V]
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	// A leader puts its entry before it lands, so under this lock one of the two is always found.
-	if held, ok := c.memory.GetEntryQuietly(key); ok && held.Value != seen && !c.Dropped(held.Value) {
+	if held := c.memory().peek(key); held != nil && held != seen && !c.Dropped(held) {
 		return nil, false
 	}
 	if f := c.flights[key]; f != nil {

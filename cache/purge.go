@@ -56,7 +56,7 @@ func (c *Cache[V]) check(e *Entry[V]) int64 {
 // sweep checks every entry against the older generation of fences, so that it can be dropped, and frees
 // the entries that are purged.
 func (c *Cache[V]) sweep() {
-	for key, e := range c.memory.All() {
+	for key, e := range c.memory().all() {
 		if c.Dropped(e) {
 			c.Remove(key, e)
 		}

@@ -78,7 +78,6 @@ func (c *Clients) check(r *report) {
 
 func (c *Cache) check(r *report) {
 	r.require(c.Memory >= 16*KB, "cache.memory", "must be at least 16KB; write a size such as 256MB")
-	r.require(strings.EqualFold(c.Policy, "tinylfu"), "cache.policy", "%q is not a policy; the only one so far is tinylfu", c.Policy)
 	if !r.has("cache.max_object") {
 		c.MaxObject = min(c.Memory/4, 16*MB)
 	}

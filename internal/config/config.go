@@ -3,6 +3,8 @@ package config
 
 import (
 	"time"
+
+	"github.com/weirproxy/weir/cache"
 )
 
 // The defaults that the command line shares.
@@ -36,7 +38,7 @@ func (c *Config) setDefaults() {
 	c.Listen = []Listener{{Address: Address{"tcp", DefaultListen}}}
 	c.Data = DefaultData
 	c.API.Listen = Address{"tcp", DefaultAPI}
-	c.Cache = Cache{Memory: 256 * MB, Policy: "tinylfu"}
+	c.Cache = Cache{Memory: 256 * MB}
 	c.Clients = Clients{
 		MaxHeader:      32 * KB,
 		MaxConnections: 100_000,
@@ -90,6 +92,6 @@ type API struct {
 type Cache struct {
 	Memory Size `yaml:"memory"`
 	// MaxObject is the largest body that is stored.
-	MaxObject Size   `yaml:"max_object"`
-	Policy    string `yaml:"policy"`
+	MaxObject Size         `yaml:"max_object"`
+	Policy    cache.Policy `yaml:"policy"`
 }

@@ -32,6 +32,7 @@ func NewStore(cfg config.Cache) *Store {
 // Resize applies new limits.
 func (s *Store) Resize(cfg config.Cache) {
 	s.cache.Resize(int64(cfg.Memory))
+	s.cache.SetPolicy(cfg.Policy)
 	s.maxObject.Store(int64(cfg.MaxObject))
 	s.spooling.limit.Store(int64(max(cfg.Memory/2, 32*config.MB)))
 }
