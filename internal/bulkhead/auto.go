@@ -96,6 +96,8 @@ func (a *auto) steer(r reading, now time.Time) {
 	switch {
 	case !a.round.pressed:
 		a.set(a.limit)
+	case a.limit == mostSlots && a.testedAt.IsZero(): // the base may have been taken under this same load
+		a.test(r)
 	case strain < strained:
 		gain := headroom
 		if a.easyRounds++; a.easyRounds > 1 {
@@ -103,12 +105,17 @@ func (a *auto) steer(r reading, now time.Time) {
 		}
 		a.set(max(a.limit+1, int(r.active*gain/max(strain, 1))))
 	case !a.isSaturated(now), strain > surprising, now.Sub(a.testedAt) > max(retestAfter, 50*a.latency):
-		a.suspected, a.halved, a.untested = r, r, a.limit
-		a.set(int(r.active / 2))
+		a.test(r)
 	default:
 		a.strainedAt, a.easyRounds = now, 0
 		a.set(a.aim(r))
 	}
+}
+
+// test halves the limit for a round.
+func (a *auto) test(r reading) {
+	a.suspected, a.halved, a.untested = r, r, a.limit
+	a.set(int(r.active / 2))
 }
 
 // conclude judges a round in which the limit was halved.

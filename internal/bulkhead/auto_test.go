@@ -1,6 +1,7 @@
 package bulkhead
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -213,6 +214,22 @@ func TestTheLimitFollowsABackendThatChangesInASurge(t *testing.T) {
 			tr.results()
 			tr.offer(2000, 6*time.Second)
 			tr.requireKeptAlive(t, int(60*time.Second/after), after)
+			tr.clients.Wait()
+		})
+	}
+}
+
+func TestAFullPoolThatBecomesAutomaticFindsItsLimit(t *testing.T) {
+	for _, size := range []client.PoolMax{64, mostSlots} {
+		simulate(t, fmt.Sprint(size), func(t *testing.T) {
+			tr := newTrial(workers(5, always(10*ms)), 4096)
+			tr.Resize(config.Pool{Max: size, Queue: 4096})
+			tr.offer(1500, 3*time.Second)
+			tr.Resize(config.Pool{Max: client.Auto, Queue: 4096})
+			tr.offer(1500, 20*time.Second)
+			tr.results()
+			tr.offer(1500, 6*time.Second)
+			tr.requireKeptAlive(t, 3000, 10*ms)
 			tr.clients.Wait()
 		})
 	}
