@@ -28,6 +28,8 @@ func (u *Upstream) choose(v *view, c *call) (s *server, others bool) {
 		return nil, false
 	case len(fit) == 1:
 		s = fit[0].server
+	case c.pass.IsProbe(): // or a balancer could send every probe to the one server that is still failing
+		s = fit[u.probes.Add(1)%uint64(len(fit))].server
 	case method == config.IPHash && c.req.IP != "":
 		s = byKey(fit, c.req.IP)
 	case method == config.Hash && c.req.Affinity != "":
@@ -81,6 +83,15 @@ func (u *Upstream) inTurn(fit []*member) *server {
 	}
 	best.credit -= total
 	return best.server
+}
+
+// startTurns forgets the credits that a view's servers have earned under other weights.
+func (u *Upstream) startTurns(v *view) {
+	u.turns.Lock()
+	defer u.turns.Unlock()
+	for _, m := range v.members {
+		m.credit = 0
+	}
 }
 
 // leastBusy keeps the servers that have the fewest requests under way for their weight.

@@ -99,7 +99,7 @@ func (u *Upstream) try(c *call) (*server, error) {
 		if !others || !c.mayRetry(err) {
 			return s, err
 		}
-		c.tried = append(c.tried, s)
+		c.tried, v = append(c.tried, s), u.view.Load() // a server may have been drained meanwhile
 		next, more := u.choose(v, c)
 		if next == nil || !u.affords(c, next, err) {
 			return s, err

@@ -24,6 +24,7 @@ type Upstream struct {
 	bulkhead bulkhead.Bulkhead
 	budget   budget
 	turns    sync.Mutex // for the servers' credits
+	probes   atomic.Uint64
 
 	mu       sync.Mutex // for what follows, and for making a view
 	config   *config.Upstream
@@ -106,6 +107,9 @@ func (u *Upstream) arrange() {
 		}
 	}
 	u.view.Store(v)
+	if !slices.Equal(v.members, old.members) {
+		u.startTurns(v)
+	}
 	u.bulkhead.Resize(u.pool)
 	for _, m := range old.members {
 		if v.find(m.url, m.address) != m.server {

@@ -320,3 +320,52 @@ func TestIdleConnectionsAreBounded(t *testing.T) {
 		t.Errorf("got %+v", r.Status())
 	}
 }
+
+func TestABreakerClosesOnceAnyServerHasRecovered(t *testing.T) {
+	for _, recovers := range []int{0, 1} {
+		servers := []*backend{newBackend(t, says(500, "")), newBackend(t, says(500, ""))}
+		r := newRig(t, "{servers: [%q, %q], balance: ip_hash}", servers[0].url, servers[1].url)
+		r.breaker.Trip(time.Now())
+		servers[recovers].answer.Store(says(200, ""))
+		for range servers {
+			req := request("GET")
+			req.IP = "127.0.0.1"
+			r.breaker.Hurry()
+			r.ask(req)
+		}
+		if r.breaker.IsOpen() {
+			t.Errorf("server %d got %d of the probes", recovers, servers[recovers].requests.Load())
+		}
+	}
+}
+
+func TestARetryAvoidsAServerThatWasDrainedMeanwhile(t *testing.T) {
+	release, finished := make(chan struct{}), make(chan string)
+	a := newBackend(t, func(w http.ResponseWriter, r *http.Request) {
+		holds(release)(w, r)
+		drops(w, r)
+	})
+	b, c := newBackend(t, says(200, "b")), newBackend(t, says(200, "c"))
+	r := newRig(t, "{servers: [%q, %q, %q]}", a.url, b.url, c.url)
+	go func() { finished <- r.ask(request("GET")) }()
+	r.await(func(s client.UpstreamStatus) bool { return s.Servers[0].Active == 1 })
+	r.mustPatch(`{"drain": [%q]}`, b.url)
+	close(release)
+	if got := <-finished; got != "200 c" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestNewWeightsApplyAtOnce(t *testing.T) {
+	a, b := newBackend(t, says(200, "a")), newBackend(t, says(200, "b"))
+	const settings = "{servers: [{url: %q, weight: %d}, %q]}"
+	r := newRig(t, settings, a.url, 1000, b.url)
+	r.expect(100, "200 a")
+	r.load(settings, a.url, 1, b.url)
+	for range 20 {
+		r.ask(request("GET"))
+	}
+	if got := b.requests.Load(); got != 10 {
+		t.Errorf("one of two equals got %d of 20", got)
+	}
+}
