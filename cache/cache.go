@@ -1,9 +1,13 @@
-// Package cache is an in-memory cache that is bounded in bytes, loads each key once however many
-// callers want it, and can be purged by tag at a cost that does not depend on its size. It knows
-// nothing of HTTP.
+// Package cache is a cache that is bounded in bytes, loads each key once however many callers want it,
+// can be purged by tag at a cost that does not depend on its size, and can share its entries with other
+// processes through Redis or memcached. It knows nothing of HTTP.
 //
-// A caller that misses calls [Cache.Join]. The one that is told to lead loads the value, stores it
-// with [Cache.Put] if it may be kept, and ends the [Flight] that the others wait on.
+// Most programs need only [ReadThrough].
+//
+// That, and weir's gateway, are built on [Cache]. A caller that misses there calls [Cache.Join]. The one
+// that is told to lead loads the value, stores it with [Cache.Put] if it may be kept, and ends the
+// [Flight] that the others wait on. [Cache.Fill] does so for many keys, and a [Tier] goes between the
+// memory and the load.
 //
 // A purge touches no entry. It raises a fence: each entry remembers when its load began, and is
 // checked against the fences raised since then when it is read. So a purge also catches the loads
@@ -30,6 +34,7 @@ type Entry[V any] struct {
 	// Began is [Cache.Now] from before the value's load began.
 	Began Stamp
 
+	put     atomic.Bool
 	grown   atomic.Int64
 	checked atomic.Uint64 // the last stamp at which the fences were consulted
 	purged  atomic.Int64  // zero, gone, or the time of a soft purge in Unix nanoseconds
@@ -57,13 +62,14 @@ type Cache[V any] struct {
 	mu      sync.Mutex
 	flights map[string]*Flight[V]
 
-	purging sync.Mutex
-	sweeper sync.WaitGroup
+	purging  sync.Mutex
+	sweeper  sync.WaitGroup
+	journals map[string]*journal
 }
 
 // New returns a cache that holds at most maxBytes, indexes included. Close it when done.
 func New[V any](maxBytes int64) *Cache[V] {
-	c := &Cache[V]{flights: map[string]*Flight[V]{}}
+	c := &Cache[V]{flights: map[string]*Flight[V]{}, journals: map[string]*journal{}}
 	c.fences.init()
 	c.current.Store(c.newMemory())
 	c.Resize(maxBytes)
@@ -120,6 +126,7 @@ func (c *Cache[V]) Put(key string, e, seen *Entry[V]) (stored bool) {
 			return false
 		}
 		if c.swap(key, held, e) {
+			e.put.Store(true)
 			return true
 		}
 	}

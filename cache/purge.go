@@ -20,15 +20,32 @@ func (c *Cache[V]) Now() Stamp { return Stamp(c.fences.last.Load()) }
 
 // Purge applies p to every entry whose load has begun, stored yet or not. Its cost depends on p alone,
 // unless purges come faster than the background sweep can retire their records: then it waits for that.
-func (c *Cache[V]) Purge(p Purge) {
+//
+// The cache's tiers are told in the background; see [Tier.Flush].
+func (c *Cache[V]) Purge(p Purge) { c.purge(p, true) }
+
+// PurgeHere is Purge for entries that are in no tier, or for a purge that the tiers have had already.
+func (c *Cache[V]) PurgeHere(p Purge) { c.purge(p, false) }
+
+// purge returns the stamp for a load that begins right after it.
+func (c *Cache[V]) purge(p Purge, share bool) Stamp {
 	c.purging.Lock()
 	defer c.purging.Unlock()
+	if len(p.Tags)+len(p.Prefixes) == 0 {
+		return c.Now()
+	}
+	if share { // first, so that no entry from a tier can be taken for newer than the purge
+		for _, j := range c.journals {
+			j.owe(p, c.Now())
+		}
+	}
 	if c.fences.full() {
 		c.sweeper.Wait()
 		c.fences.rotate()
 		c.sweeper.Go(c.sweep)
 	}
 	c.fences.raise(p, time.Now())
+	return c.Now()
 }
 
 // Purged reports whether a purge, hard or soft, has reached e.

@@ -1,8 +1,8 @@
 package compose
 
 import (
-	"fmt"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -179,4 +179,3 @@ func (a *assembly) dropPurged() (dropped bool) {
 	}
 	return dropped
 }
-

@@ -1,10 +1,10 @@
 package compose
 
 import (
-"sync/atomic"
-"time"
+	"sync/atomic"
+	"time"
 
-"github.com/weirproxy/weir/internal/exchange"
+	"github.com/weirproxy/weir/internal/exchange"
 )
 
 // A crew fetches the parts that have to wait. It is their client, and leaves when the page is over. A

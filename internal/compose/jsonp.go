@@ -1,12 +1,12 @@
 package compose
 
 import (
-	"github.com/weirproxy/weir/internal/httpcache"
 	"net/http"
 	"regexp"
 	"slices"
 
 	"github.com/weirproxy/weir/internal/exchange"
+	"github.com/weirproxy/weir/internal/httpcache"
 )
 
 var callbackSyntax = regexp.MustCompile(`^[A-Za-z_$][\w$]*(\.[A-Za-z_$][\w$]*)*$`)

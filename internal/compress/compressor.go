@@ -1,10 +1,11 @@
 package compress
 
 import (
-	"github.com/maypok86/otter/v2"
-	"sync"
 	"net/http"
 	"slices"
+	"sync"
+
+	"github.com/maypok86/otter/v2"
 
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/exchange"
@@ -14,7 +15,7 @@ import (
 type Compressor struct {
 	config.Compress
 
-	once sync.Once
+	once   sync.Once
 	recent *otter.Cache[uint64, *Forms] // see ApplyRecurring
 }
 

@@ -1,8 +1,8 @@
 package compress
 
 import (
-	"encoding/json"
 	"bytes"
+	"encoding/json"
 	"sync"
 	"sync/atomic"
 )
@@ -15,8 +15,8 @@ type Forms struct {
 	plain, original []byte
 	gzip, zstd      form
 	made            atomic.Int64 // bytes in those two
-	checked sync.Once
-	isJSON bool
+	checked         sync.Once
+	isJSON          bool
 }
 
 type form struct {
@@ -38,6 +38,14 @@ func NewForms(origin Coding, body []byte, limit int64) (*Forms, error) {
 
 // Plain returns the body in identity coding.
 func (f *Forms) Plain() []byte { return f.plain }
+
+// Original returns the body in the coding that it came in.
+func (f *Forms) Original() []byte {
+	if f.Origin == Identity {
+		return f.plain
+	}
+	return f.original
+}
 
 // IsJSON reports whether the plain body is one JSON value. It looks only once.
 func (f *Forms) IsJSON() bool {

@@ -46,7 +46,7 @@ const maxFaults = 50
 type report struct {
 	file   string
 	lines  map[string]int
-	order map[string]int // of named things, where one line may hold several
+	order  map[string]int  // of named things, where one line may hold several
 	blank  map[string]bool // keys with no value
 	faults Faults
 	made   map[any]func() (any, error)

@@ -26,6 +26,9 @@ type RouteCache struct {
 	Tags   []template.Template `yaml:"tags"`
 	// Valid must hold of a 2xx reply, or the fetch has failed.
 	Valid template.Condition `yaml:"valid"`
+	// Store is the tier that is shared with other nodes. Entries with one value of Shard are on one shard of it.
+	Store string            `yaml:"store"`
+	Shard template.Template `yaml:"shard"`
 	// Warm are fetched at start and kept fresh.
 	Warm []Location `yaml:"warm"`
 }

@@ -28,12 +28,16 @@ type CacheStatus struct {
 	Status  int    // the origin's status, where it differs from the response's
 	Reason  string // why the origin's reply was not stored
 	TTL     int64  // seconds of freshness left in a copy served without asking the origin
+	Shared  bool   // the copy has just come from a shared store
 }
 
 // Append appends the value of a Cache-Status field (RFC 9211).
 func (c *CacheStatus) Append(b []byte) []byte {
 	if c.Forward == "" {
-		return strconv.AppendInt(append(b, "weir; hit; ttl="...), c.TTL, 10)
+		if b = strconv.AppendInt(append(b, "weir; hit; ttl="...), c.TTL, 10); c.Shared {
+			b = append(b, "; detail=store"...)
+		}
+		return b
 	}
 	b = append(append(b, "weir; fwd="...), c.Forward...)
 	if c.Status != 0 {

@@ -114,8 +114,8 @@ func (r *Request) Detach() *Request {
 		ID:       strings.Clone(r.ID),
 		Start:    r.Start,
 		Params:   params,
-		Addr: r.Addr,
-		Waited: r.Waited,
+		Addr:     r.Addr,
+		Waited:   r.Waited,
 		Claims:   r.Claims,
 		Affinity: strings.Clone(r.Affinity),
 	}
@@ -134,4 +134,3 @@ func (r *Request) Reset() {
 	r.Scratch.Reset()
 	*r = Request{Header: r.Header[:0], Params: r.Params[:0], Scratch: r.Scratch}
 }
-

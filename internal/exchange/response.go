@@ -1,8 +1,8 @@
 package exchange
 
 import (
-"slices"
-"time"
+	"slices"
+	"time"
 )
 
 // A Response is the answer to a Request.

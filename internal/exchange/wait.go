@@ -42,8 +42,8 @@ func Await[T any](client Client, c <-chan T) (value T, err error) {
 // Pause is Await for a request that has yet to meet the cache, which must know how late it is.
 func Pause[T any](req *Request, c <-chan T) error {
 	if err := req.Haste.Err(); err != nil {
-return err
-}
+		return err
+	}
 	_, err := Await(req.Client, c)
 	req.Waited = time.Since(req.Start)
 	return err

@@ -29,8 +29,8 @@ func (o *origin) aim(req *exchange.Request) {
 
 func (o *origin) Serve(req *exchange.Request, resp *exchange.Response) (err error) {
 	if err := req.Haste.Err(); err != nil {
-return err
-}
+		return err
+	}
 	req.Timeout = o.timeout
 	if o.target == nil && o.fields == nil && !o.bodiless {
 		return o.upstream.Serve(req, resp)

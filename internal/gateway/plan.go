@@ -1,12 +1,12 @@
 package gateway
 
 import (
-	"github.com/weirproxy/weir/internal/compose"
 	"cmp"
 	"context"
 	"slices"
 
 	"github.com/weirproxy/weir/client"
+	"github.com/weirproxy/weir/internal/compose"
 	"github.com/weirproxy/weir/internal/compress"
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/exchange"

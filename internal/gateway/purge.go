@@ -35,8 +35,9 @@ func (g *Gateway) Purge(asked client.Purge) (client.Purged, error) {
 	if err := errors.Join(urlsErr, prefixesErr); err != nil {
 		return purged, err
 	}
+	urls, _ = p.withKeyed(urls)
 	g.store.Purge(httpcache.Purge{
-		Tags: asked.Tags, URLs: p.withKeyed(urls), Prefixes: prefixes, Routes: asked.Routes, Soft: asked.Soft,
+		Tags: asked.Tags, URLs: urls, Prefixes: prefixes, Routes: asked.Routes, Soft: asked.Soft,
 	})
 	return purged, nil
 }
@@ -54,10 +55,11 @@ func parseLocations(texts []string) ([]config.Location, error) {
 	return locations, nil
 }
 
-// withKeyed adds each URL as its route keys it, with its params applied and without those that it ignores.
-func (p *plan) withKeyed(urls []config.Location) []config.Location {
-	if !p.respells {
-		return urls
+// withKeyed adds each URL as its route keys it, with its params applied and without those that it ignores. It
+// reports whether any of those routes has a shared store.
+func (p *plan) withKeyed(urls []config.Location) (_ []config.Location, shared bool) {
+	if !p.respells && len(p.config.Stores) == 0 {
+		return urls, false
 	}
 	for _, url := range urls {
 		hosts := []string{url.Host}
@@ -66,6 +68,7 @@ func (p *plan) withKeyed(urls []config.Location) []config.Location {
 		}
 		for _, host := range hosts {
 			if req, found := p.resolve(config.Location{Host: host, Target: url.Target}); found != nil && found.page == nil {
+				shared = shared || p.config.Routes[found.name].Cache.Store != ""
 				for _, target := range found.main.cache.KeyedTargets(req) {
 					if target != url.Target {
 						urls = append(urls, config.Location{Host: url.Host, Target: target})
@@ -74,5 +77,5 @@ func (p *plan) withKeyed(urls []config.Location) []config.Location {
 			}
 		}
 	}
-	return urls
+	return urls, shared
 }

@@ -1,12 +1,12 @@
 package gateway
 
 import (
-	"github.com/weirproxy/weir/internal/compose"
 	"errors"
 	"net/http"
 	"time"
 
 	"github.com/weirproxy/weir/client"
+	"github.com/weirproxy/weir/internal/compose"
 	"github.com/weirproxy/weir/internal/compress"
 	"github.com/weirproxy/weir/internal/control"
 	"github.com/weirproxy/weir/internal/exchange"
@@ -23,10 +23,10 @@ type compiledRoute struct {
 	observer   *observer
 	guard      *guard.Guard
 	switched   control.Switch
-	internal bool
-	jsonp string
+	internal   bool
+	jsonp      string
 	main       way
-	page *compose.Page // in place of main
+	page       *compose.Page  // in place of main
 	diverts    map[string]way // by upstream
 	fallback   *fallback
 	compressor *compress.Compressor

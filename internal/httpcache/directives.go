@@ -18,7 +18,7 @@ type directives struct {
 	maxAge, sharedMaxAge     time.Duration
 	whileRevalidate, ifError time.Duration
 
-	noStore, private, noCache, public, noTransform               bool
+	noStore, private, noCache, public, noTransform  bool
 	mustRevalidate, proxyRevalidate, mustUnderstand bool
 }
 

@@ -3,7 +3,6 @@ package httpcache
 import (
 	"errors"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/weirproxy/weir/cache"
@@ -14,7 +13,7 @@ import (
 func (r *read) miss(lastTurn bool) error {
 	switch r.req.Haste {
 	case exchange.NoWait:
-		return r.delay(r.want())
+		return r.delay()
 	case exchange.Overdue:
 		return r.answerFailure(exchange.ErrOverdue)
 	}
@@ -40,18 +39,25 @@ func (r *read) miss(lastTurn bool) error {
 }
 
 func (r *read) join() (flight *cache.Flight[object], leader bool) {
-	r.key = strings.Clone(r.key)
-	var tags []string
-	if r.stored() != nil {
-		tags = r.entry.Tags
-	} else {
-		tags = r.requestTags(r.req)
+	return r.store.cache.JoinWant(r.want())
+}
+
+func (r *read) delay() error {
+	if r.tier == nil {
+		return exchange.ErrWouldWait
 	}
-	return r.store.cache.Join(r.key, r.entry, tags)
+	return delay{r.tier, []cache.Want[object]{r.want()}}
 }
 
 // lead fetches for this read, and for the flight's waiters if there is a flight.
 func (r *read) lead(flight *cache.Flight[object]) error {
+	if found := r.askTier(flight); found != nil {
+		if !r.canShare(&found.Value) {
+			return errLookAgain
+		}
+		r.resp.Cache = exchange.CacheStatus{Outcome: exchange.Hit, TTL: int64(r.staleAt(found).Sub(r.now) / time.Second), Shared: true}
+		return r.answerFetched(found)
+	}
 	f := fetch{read: *r, flight: flight} // a copy, or every read would be on the heap, hits too
 	fetched, err := f.run()
 	switch r.now, r.retried = f.now, f.retried; {

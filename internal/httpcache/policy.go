@@ -17,8 +17,10 @@ import (
 // A policy is a route's cache settings, made ready for the requests that match one of its patterns.
 type policy struct {
 	config.RouteCache
-	routeTag string
-	prefix   string // of every key; it changes with whatever would make stored entries wrong
+	routeTag     string
+	prefix       string // of every key; it changes with whatever would make stored entries wrong
+	sharedPrefix string // the same for the keys in a tier, which a change of edition changes too
+	shard        template.Template
 	// trimmed says that the origin is sent only what is in the key. That is what makes it safe to
 	// cache an origin that says nothing: it cannot have made the reply for one user.
 	trimmed bool
@@ -39,8 +41,8 @@ type policy struct {
 func newPolicy(r Route) policy {
 	cfg := r.Cache
 	p := policy{
-		RouteCache: cfg, routeTag: routeTag + r.Name, trimmed: cfg.TTL != 0, tags: bind(cfg.Tags, r.Params),
-		credential: r.Credential, overrideTTL: r.Override.TTL,
+		RouteCache: cfg, routeTag: routeTag + r.Name, trimmed: cfg.TTL != 0 || r.Batch != nil, tags: bind(cfg.Tags, r.Params),
+		shard: cfg.Shard.MustBind(r.Params), credential: r.Credential, overrideTTL: r.Override.TTL,
 	}
 	if r.Override.KeepStale {
 		p.StaleIfError = config.Forever
@@ -64,9 +66,14 @@ func newPolicy(r Route) policy {
 			p.keyed = append(p.keyed, ref)
 		}
 	}
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %t %q %#v", r.OriginIdentity, p.trimmed, cfg.Vary, cfg.Ignore))
-	p.prefix = string(sum[:12])
-	p.edition = maphash.String(fingerprintSeed, fmt.Sprintf("%q %q %q %q %v", r.Name, cfg.Tags, r.Params, cfg.Valid, r.Override))
+	shape := fmt.Sprintf("%t %q %q %q %t", p.trimmed, cfg.Vary, cfg.Ignore.Query, cfg.Ignore.Cookies, cfg.Ignore.Host)
+	checks := fmt.Sprintf("%q %q %q %q", r.Name, cfg.Tags, r.Params, cfg.Valid)
+	if r.Batch != nil { // whose items cannot be checked again
+		shape += fmt.Sprintf(" %q %q %q %q", r.Batch.Param, r.Batch.ID, r.Batch.Items, cfg.Valid)
+	}
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %s", r.OriginIdentity, shape))
+	p.prefix, p.sharedPrefix = string(sum[:12]), fmt.Sprintf("%q %s %s %q\n", r.SharedIdentity, shape, checks, r.Credential)
+	p.edition = maphash.String(fingerprintSeed, fmt.Sprint(checks, r.Override)) | 1
 	return p
 }
 

@@ -54,6 +54,8 @@ type Purge struct {
 	Prefixes []config.Location
 	Routes   []string
 	Soft     bool
+	// Here says that no tier can have them.
+	Here bool
 }
 
 // Purge drops the responses that p names, or with Soft makes them stale.
@@ -65,7 +67,11 @@ func (s *Store) Purge(p Purge) {
 	for _, name := range p.Routes {
 		purge.Tags = append(purge.Tags, routeTag+name)
 	}
-	s.cache.Purge(purge)
+	if p.Here {
+		s.cache.PurgeHere(purge)
+	} else {
+		s.cache.Purge(purge)
+	}
 }
 
 // locationTags leaves out the scheme and port: a purge that reaches too far is the lesser harm.
@@ -84,6 +90,20 @@ func locationTags(locations []config.Location) []string {
 // KeyedTarget returns a request's target as the route's keys have it, in its scratch memory.
 func (s *Stage) KeyedTarget(req *exchange.Request) string { return s.target(req.Target, &req.Scratch) }
 
+// KeyedTargets is KeyedTarget, or for a batch that of each item.
+func (s *Stage) KeyedTargets(req *exchange.Request) (targets []string) {
+	if s.batch == nil {
+		return []string{s.KeyedTarget(req)}
+	}
+	list, _ := s.batch.split(req) // with a fault, it has the ids before that
+	req.Params = append(req.Params, "")
+	for _, id := range list.ids {
+		s.batch.aim(req, list, id)
+		targets = append(targets, s.KeyedTarget(req))
+	}
+	return targets
+}
+
 // invalidate drops what a successful write may have changed (RFC 9111, 4.4).
 func (s *Stage) invalidate(req *exchange.Request, resp *exchange.Response) {
 	changed := []config.Location{{Host: req.Site, Target: req.Target}}
@@ -100,5 +120,6 @@ func (s *Stage) invalidate(req *exchange.Request, resp *exchange.Response) {
 			changed = append(changed, config.Location{Host: req.Site, Target: u.RequestURI()})
 		}
 	}
-	s.store.Purge(Purge{URLs: s.asKeyed(changed)})
+	changed, shared := s.asKeyed(changed)
+	s.store.Purge(Purge{URLs: changed, Here: !shared})
 }

@@ -91,23 +91,34 @@ func (r *read) needsWhole() reason {
 	return ""
 }
 
-// answerFromStore answers without waiting for the origin, if the entry allows that.
-func (r *read) answerFromStore() bool {
+// freshness returns how long the entry stays fresh, and how it may answer without a fetch, if it may.
+func (r *read) freshness() (left time.Duration, outcome exchange.Outcome) {
 	o := r.stored()
 	if o == nil {
-		return false
+		return 0, exchange.NoOutcome
 	}
 	if r.now.Before(o.born) { // or a response with no lifetime would be fresh for an earlier request
 		r.now = o.born
 	}
-	left, outcome := r.staleAt(r.entry).Sub(r.now), exchange.Hit
-	if _, purged := r.entry.SoftPurged(); left <= 0 || purged {
-		if max(-left, 0) >= o.window(o.whileRevalidate, r.StaleWhileRevalidate) {
-			r.resp.Cache.Forward = "stale"
-			return false
-		}
+	left = r.staleAt(r.entry).Sub(r.now)
+	if _, purged := r.entry.SoftPurged(); left > 0 && !purged {
+		return left, exchange.Hit
+	}
+	if max(-left, 0) >= o.window(o.whileRevalidate, r.StaleWhileRevalidate) {
+		r.resp.Cache.Forward = "stale"
+		return 0, exchange.NoOutcome
+	}
+	return min(left, 0) - time.Second, exchange.Stale
+}
+
+// answerFromStore answers without waiting for the origin, if the entry allows that.
+func (r *read) answerFromStore() bool {
+	left, outcome := r.freshness()
+	switch outcome {
+	case exchange.NoOutcome:
+		return false
+	case exchange.Stale:
 		r.refreshInBackground()
-		left, outcome = min(left, 0)-time.Second, exchange.Stale
 	}
 	r.resp.Cache = exchange.CacheStatus{Outcome: outcome, TTL: int64(left / time.Second)}
 	r.answer()
@@ -130,7 +141,7 @@ func (r *read) adopt() {
 	e.Tags, e.Value.edition, e.Size = slices.Compact(e.Tags), r.edition, e.Value.size()
 	e.Until = r.keepUntil(e, r.now)
 	valid, key := true, strings.Clone(r.key)
-	if o := &e.Value; r.Valid.IsSet() && o.status/100 == 2 {
+	if o := &e.Value; r.Valid.IsSet() && o.status/100 == 2 && r.batch == nil {
 		valid, _ = r.Valid.Holds(o.status, o.header, o.body.Plain())
 	}
 	if r.entry = e; valid && !r.store.cache.Dropped(e) {

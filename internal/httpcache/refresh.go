@@ -13,7 +13,7 @@ const maxRefreshes = 1024
 
 // refreshInBackground starts a fetch of the read's key, unless one is under way.
 func (r *read) refreshInBackground() {
-	if r.store.cache.Flying(r.key) || r.store.refreshes.Load() >= maxRefreshes {
+	if !r.mayRefresh() {
 		return
 	}
 	flight, leader := r.join()
@@ -22,12 +22,22 @@ func (r *read) refreshInBackground() {
 	}
 	own := r.detached(r.req.Detach())
 	own.key, own.entry = r.key, r.entry
-	r.store.refreshes.Add(1)
-	r.store.background(func() {
-		defer own.store.refreshes.Add(-1)
+	r.store.refreshing(func() {
 		if err := own.refresh(flight); err != nil { // the next request tries again
 			own.warn("cannot refresh a stale copy", own.req, err)
 		}
+	})
+}
+
+func (r *read) mayRefresh() bool {
+	return !r.store.cache.Flying(r.key) && r.store.refreshes.Load() < maxRefreshes
+}
+
+func (s *Store) refreshing(work func()) {
+	s.refreshes.Add(1)
+	s.background(func() {
+		defer s.refreshes.Add(-1)
+		work()
 	})
 }
 
@@ -41,6 +51,9 @@ func (s *Stage) detached(req *exchange.Request) *read {
 // refresh leads a flight for the sake of the store. It fails if the reply is not stored.
 func (r *read) refresh(flight *cache.Flight[object]) error {
 	defer r.resp.Discard()
+	if r.askTier(flight) != nil {
+		return nil
+	}
 	f := fetch{read: *r, flight: flight}
 	_, err := f.run()
 	if why := r.resp.Cache.Reason; why != "" && err == nil {

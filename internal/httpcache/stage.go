@@ -29,12 +29,20 @@ type Route struct {
 	Origin     exchange.Handler
 	// OriginIdentity changes when the origin's content does, and with it every key.
 	OriginIdentity string
-	Compressor     *compress.Compressor
-	Metrics        *metrics.Route
+	// Tier is the store that it shares with other nodes, if any. SharedIdentity is for the keys there, and
+	// depends on nothing but the configuration.
+	Tier           *Tier
+	SharedIdentity string
+	Batch          *config.Batch
+	// Exists reports whether the id in a batch's last parameter may exist. It is nil if any may.
+	Exists     func(*exchange.Request) bool
+	Compressor *compress.Compressor
+	Metrics    *metrics.Route
 	// Warn reports a failure that no client sees.
 	Warn func(message string, req *exchange.Request, err error)
-	// AsKeyed adds to some URLs the spellings that their routes' keys have.
-	AsKeyed func([]config.Location) []config.Location
+	// AsKeyed adds to some URLs the spellings that their routes' keys have, and reports whether any of those
+	// routes has a tier.
+	AsKeyed func([]config.Location) (all []config.Location, shared bool)
 }
 
 // An Override is an operator's word over the origin's and the route's, for what is stored already too.
@@ -53,15 +61,22 @@ type Stage struct {
 	compressor *compress.Compressor
 	metrics    *metrics.Route
 	warn       func(string, *exchange.Request, error)
-	asKeyed    func([]config.Location) []config.Location
+	tier       *Tier
+	batch      *batch
+	asKeyed    func([]config.Location) ([]config.Location, bool)
 	warmPaths  []string // that are warmed on any host
 }
 
 // NewStage returns the stage for one pattern of a route.
 func NewStage(store *Store, r Route) *Stage {
-	return &Stage{
+	s := &Stage{
 		policy: newPolicy(r), store: store, origin: r.Origin, compressor: r.Compressor, metrics: r.Metrics, warn: r.Warn, asKeyed: r.AsKeyed,
+		tier: r.Tier,
 	}
+	if r.Batch != nil {
+		s.batch = &batch{r.Batch, slices.Index(r.Params[:len(r.Params)-1], r.Batch.Param), r.Exists}
+	}
+	return s
 }
 
 // Serve answers a request.
@@ -74,8 +89,18 @@ func (s *Stage) Serve(req *exchange.Request, resp *exchange.Response) error {
 		return err
 	}
 	r := read{Stage: s, req: req, resp: resp, class: s.classOf(req), now: req.Start.Add(req.Waited)}
+	var list idList
+	if s.batch != nil {
+		var err error
+		if list, err = s.batch.split(req); err != nil {
+			return err
+		}
+	}
 	if why := s.excludes(req, r.class); why != "" {
 		return r.passWhole(why)
+	}
+	if s.batch != nil {
+		return r.runBatch(list)
 	}
 	return r.run()
 }

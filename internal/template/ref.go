@@ -21,7 +21,7 @@ const (
 	Query                // {query.q}
 	JWT                  // {jwt.sub}
 	Body                 // {body.sku}
-	Parts // {parts.item.shop_id}, which only a page can fill in
+	Parts                // {parts.item.shop_id}, which only a page can fill in
 )
 
 // A Ref is one {reference} in a template.
@@ -109,4 +109,3 @@ func formValues(form, name string, yield func(string) bool) {
 		}
 	}
 }
-

@@ -1,0 +1,164 @@
+package cache
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+)
+
+// A journal is what a cache knows of one shard's log of purges.
+//
+// Each shard holds a log beside its entries, and each entry says how long the log was when it was
+// written. So whoever can read an entry can tell which purges came after it, and a shard that loses its
+// data loses both. A log that may lack a purge is replaced by one of a later epoch, and the entries of
+// earlier epochs count as absent.
+type journal struct {
+	syncing  sync.Mutex    // for one reader and writer of the log at a time
+	wake     chan struct{} // says that there are debts
+	arrivals atomic.Uint64 // at the end of the log
+
+	mu     sync.Mutex
+	users  int // the tiers that follow the shard
+	mark   Mark
+	joined bool    // the log of mark.Epoch has been read, up to at
+	at     int64   // the last record that has been applied
+	lastID int64   // of that record
+	floor  int64   // nothing is known of the records up to this one
+	before []Stamp // for each record above the floor, a stamp from before it was applied; never descending
+	owed   []debt  // this cache's purges that are not in the log yet
+	paying record  // the last that it has tried to append; the first of its debts are in it
+}
+
+// A Mark is how far a cache has come with one shard. A process that keeps its marks across a restart
+// notices a shard that has missed its purges, or has gone back to a snapshot from before them.
+type Mark struct {
+	Epoch  int64 `json:"epoch"`
+	Record int64 `json:"record"`
+	// Behind says that the shard has missed a purge.
+	Behind bool `json:"behind,omitempty"`
+}
+
+// A debt is one name of a purge.
+type debt struct {
+	name         string
+	prefix, soft bool
+	before       Stamp
+}
+
+const (
+	// maxRecords is how many records a log keeps. An entry that is older than all of them counts as absent.
+	maxRecords = 1 << 15
+	maxDebts   = 1 << 16
+	// A longer name is logged as a prefix, which purges no less.
+	maxName = 1 << 10
+)
+
+// owe queues a purge that is about to be applied.
+func (j *journal) owe(p Purge, before Stamp) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	select {
+	case j.wake <- struct{}{}:
+	default:
+	}
+	if j.users == 0 || len(j.owed)+len(p.Tags)+len(p.Prefixes) > maxDebts {
+		j.mark.Behind, j.owed, j.paying = true, nil, record{}
+		return
+	}
+	for i, name := range slices.Concat(p.Tags, p.Prefixes) {
+		j.owed = append(j.owed, debt{name[:min(len(name), maxName)], i >= len(p.Tags) || len(name) > maxName, p.Soft, before})
+	}
+}
+
+// began returns the stamp for an entry that was written at this point of the log, and has been read since
+// now. It reports false if the entry may have missed a purge that is no longer known.
+func (j *journal) began(epoch, record int64, now Stamp) (Stamp, bool) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if !j.joined || j.mark.Behind || epoch != j.mark.Epoch || record < j.floor || record > j.at {
+		return 0, false
+	}
+	if later := j.before[record-j.floor:]; len(later) > 0 {
+		now = min(now, later[0])
+	}
+	if len(j.owed) > 0 {
+		now = min(now, j.owed[0].before)
+	}
+	return now, true
+}
+
+// position returns the point of the log up to which every purge has been applied.
+func (j *journal) position() (epoch, record int64) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.mark.Epoch, j.at
+}
+
+// expect notes the stamp before the next record, and reports whether that is another cache's, which has
+// yet to be applied. Until advance, no entry is judged by the record's absence.
+func (j *journal) expect(r record, now Stamp) (foreign bool) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if foreign = r.id != j.paying.id; !foreign {
+		now, j.owed, j.paying = j.owed[0].before, j.owed[len(r.debts):], record{}
+	}
+	for i := len(j.before) - 1; i >= 0 && j.before[i] > now; i-- {
+		j.before[i] = now
+	}
+	j.before = append(j.before, now)
+	return foreign
+}
+
+func (j *journal) advance(id int64) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.at, j.lastID = j.at+1, id
+	if j.mark.Record = max(j.mark.Record, j.at); len(j.before) > maxRecords {
+		j.floor, j.before = j.floor+1, j.before[1:]
+	}
+}
+
+// skipTo gives up the records up to this one.
+func (j *journal) skipTo(epoch, record int64) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if epoch != j.mark.Epoch {
+		j.mark.Epoch, j.mark.Record = epoch, 0
+	}
+	j.at, j.floor, j.lastID, j.before = record, record, 0, nil
+}
+
+// Marks returns how far the cache has come with each shard that it has ever used, by a name of its own.
+func (c *Cache[V]) Marks() map[string]Mark {
+	c.purging.Lock()
+	defer c.purging.Unlock()
+	marks := map[string]Mark{}
+	for name, j := range c.journals {
+		j.mu.Lock()
+		marks[name] = Mark{j.mark.Epoch, j.mark.Record, j.mark.Behind || len(j.owed) > 0}
+		j.mu.Unlock()
+	}
+	return marks
+}
+
+// Resume takes the marks of an earlier process. Call it before [NewTier].
+func (c *Cache[V]) Resume(marks map[string]Mark) {
+	for name, mark := range marks {
+		c.journal(name).mark = mark
+	}
+}
+
+func (c *Cache[V]) journal(name string) *journal {
+	c.purging.Lock()
+	defer c.purging.Unlock()
+	if c.journals[name] == nil {
+		c.journals[name] = &journal{wake: make(chan struct{}, 1)}
+	}
+	return c.journals[name]
+}
+
+func (j *journal) use(users int) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.users += users
+}

@@ -1,0 +1,209 @@
+package httpcache
+
+import (
+	"encoding/json"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/weirproxy/weir/cache"
+	"github.com/weirproxy/weir/internal/exchange"
+)
+
+// A batchRead is the client's side of a batch.
+type batchRead struct {
+	*read
+	idList
+	items   []*entry // for each id; nil if it is known not to exist
+	missing []int
+	wants   []cache.Want[object] // for each that is missing
+	status  exchange.CacheStatus
+	stale   bool // some item stands in for a failure
+}
+
+// runBatch is the life of a batch.
+func (r *read) runBatch(list idList) error {
+	req, asked, params := r.req, r.req.Target, slices.Clone(r.req.Params)
+	req.Params = append(req.Params, "")
+	b := batchRead{read: r, idList: list, items: make([]*entry, len(list.ids))}
+	why, err := b.gather()
+	req.Target, req.Params = asked, append(req.Params[:0], params...)
+	switch {
+	case err != nil:
+		r.resp.Cache = exchange.CacheStatus{Outcome: exchange.Pass, Forward: "uri-miss", Reason: string(failed)}
+		return err
+	case why != "":
+		return r.passWhole(why)
+	}
+	b.splice()
+	return nil
+}
+
+// gather finds each item, unless there is a reason why the request must go through whole.
+func (b *batchRead) gather() (why reason, err error) {
+	b.status = exchange.CacheStatus{Outcome: exchange.Hit, TTL: maxSeconds}
+	for round := 0; ; round++ {
+		if why = b.lookUp(); why != "" || len(b.missing) == 0 {
+			return why, nil
+		}
+		if why, err = b.fill(); why != "" || err != nil || round > 0 {
+			return why, err
+		}
+		// The items that were at hand may have been purged while it waited for the others.
+		if !slices.ContainsFunc(b.items, func(e *entry) bool { return e != nil && b.store.cache.Dropped(e) }) {
+			return "", nil
+		}
+	}
+}
+
+// lookUp takes what memory has, and starts the refresh of what is stale.
+func (b *batchRead) lookUp() reason {
+	var aging []string
+	var refreshes []cache.Want[object]
+	b.missing, b.wants = nil, nil
+	for i, id := range b.ids {
+		if e := b.items[i]; e != nil && !b.store.cache.Dropped(e) {
+			continue
+		}
+		if b.batch.aim(b.req, b.idList, id); b.batch.exists != nil && !b.batch.exists(b.req) {
+			continue
+		}
+		b.find(b.policy.key(b.req))
+		if why := b.needsWhole(); why != "" {
+			return why
+		}
+		left, outcome := b.freshness()
+		if b.items[i] = b.entry; outcome == exchange.NoOutcome {
+			b.missing, b.wants = append(b.missing, i), append(b.wants, b.want())
+			continue
+		}
+		if b.status.TTL = min(b.status.TTL, int64(left/time.Second)); outcome == exchange.Stale && b.mayRefresh() {
+			aging, refreshes = append(aging, id), append(refreshes, b.want())
+		}
+	}
+	if b.status.TTL < 0 && b.status.Outcome == exchange.Hit {
+		b.status.Outcome = exchange.Stale
+	} else if b.status.TTL == maxSeconds {
+		b.status.TTL = 0
+	}
+	if len(refreshes) > 0 {
+		how := b.filling(aging, refreshes)
+		how.Go = b.store.refreshing
+		_, _ = b.store.cache.Fill(refreshes, how) // nothing is waited for, so nothing fails
+	}
+	return ""
+}
+
+// fill fetches the missing items, or waits for those who are fetching them.
+func (b *batchRead) fill() (reason, error) {
+	results, err := b.results()
+	if err != nil {
+		return "", err
+	}
+	b.now = time.Now()
+	for n, result := range results {
+		if b.entry = result.Entry; result.Err != nil {
+			if b.entry = result.Stale; !b.canServeStale() {
+				return "", result.Err
+			}
+			b.warn("serving a stale copy", b.req, result.Err)
+			b.stale = true
+		} else if b.entry == nil {
+			return badStatus, nil
+		}
+		if why := b.needsWhole(); why != "" {
+			return why, nil
+		}
+		b.items[b.missing[n]] = b.entry
+		b.note(result)
+	}
+	return "", nil
+}
+
+func (b *batchRead) results() ([]cache.Result[object], error) {
+	switch b.req.Haste {
+	case exchange.NoWait:
+		return nil, delay{b.tier, b.wants}
+	case exchange.Overdue:
+		results := make([]cache.Result[object], len(b.wants))
+		for n, w := range b.wants {
+			results[n] = cache.Result[object]{Err: exchange.ErrOverdue, Stale: w.Seen}
+		}
+		return results, nil
+	}
+	var ids []string
+	for _, i := range b.missing {
+		ids = append(ids, b.ids[i])
+	}
+	how := b.filling(ids, b.wants)
+	how.Wait = func(done <-chan struct{}) error {
+		_, err := exchange.Await(b.req.Client, done)
+		return err
+	}
+	return b.store.cache.Fill(b.wants, how)
+}
+
+// note keeps the costliest of the items' outcomes as the batch's.
+func (b *batchRead) note(result cache.Result[object]) {
+	forward := "uri-miss"
+	if len(b.missing) < len(b.ids) {
+		forward = "partial"
+	}
+	switch {
+	case b.stale:
+		b.status = exchange.CacheStatus{Outcome: exchange.Stale, Forward: "stale", Reason: string(failed)}
+	case result.Shared:
+		b.status.Shared = true
+	case result.Led:
+		b.status = exchange.CacheStatus{Outcome: exchange.Miss, Forward: forward}
+	case b.status.Outcome != exchange.Miss:
+		b.status = exchange.CacheStatus{Outcome: exchange.Coalesced, Forward: forward}
+	}
+}
+
+// splice answers with the items that exist, in the origin's shape.
+func (b *batchRead) splice() {
+	resp, brackets := b.resp, "{}"
+	if b.batch.ID != "" {
+		brackets = "[]"
+	}
+	body := resp.Scratch.Tail()
+	if b.batch.Items != "" {
+		name, _ := json.Marshal(b.batch.Items) // a string always encodes
+		body = append(append(append(body, '{'), name...), ':')
+	}
+	body = append(body, brackets[0])
+	start, terms := len(body), Strictest{}
+	for _, e := range b.items {
+		if e == nil { // and the filter may learn of it at any time
+			terms.Add(nil, 0)
+			continue
+		}
+		o := &e.Value
+		terms.Add(o.header[:o.shown], b.now.Sub(o.born))
+		if b.req.Inner {
+			resp.Copies = append(resp.Copies, exchange.Copy{Store: b.store, Entry: e})
+		}
+		for name := range o.header.List("Vary") {
+			if !resp.Header.Lists("Vary", name) {
+				resp.Header.Add("Vary", name)
+			}
+		}
+		if o.status == http.StatusOK {
+			if len(body) > start {
+				body = append(body, ',')
+			}
+			body = append(body, o.body.Plain()...)
+		}
+	}
+	if body = append(body, brackets[1]); b.batch.Items != "" {
+		body = append(body, '}')
+	}
+	resp.Scratch.Keep(body)
+	resp.Status, resp.Body, resp.Cache, resp.Spliced, resp.IsJSON = http.StatusOK, exchange.Whole(body), b.status, true, true
+	resp.Header.Add("Content-Type", "application/json")
+	b.addVary(&resp.Header)
+	if terms.Describe(b.req, resp); b.stale {
+		resp.Degrade(exchange.DegradedStale)
+	}
+}
