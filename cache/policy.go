@@ -32,10 +32,9 @@ func (p *Policy) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// A memory holds entries up to a weight. It is safe for concurrent use, and hides those past their Until.
-type memory[V any] interface {
-	// get counts as a use, and peek does not. Neither keeps key.
-	get(key string) *Entry[V]
+// A holder holds entries up to a weight. It is safe for concurrent use, and hides those past their Until.
+type holder[V any] interface {
+	// peek does not count as a use.
 	peek(key string) *Entry[V]
 	// swap puts e in place of held, if that is what key has. Nil stands for no entry. An entry that
 	// replaces itself is weighed again.
@@ -48,14 +47,25 @@ type memory[V any] interface {
 	close()
 }
 
-func (c *Cache[V]) memory() memory[V] { return *c.current.Load() }
+// A memory is the holder of one policy.
+type memory[V any] struct{ holder[V] }
+
+// get counts as a use. It goes round the interface, which would move a key on its caller's stack to the heap.
+func (m *memory[V]) get(key string) *Entry[V] {
+	if t, ok := m.holder.(*tinyLFU[V]); ok {
+		return t.get(key)
+	}
+	return m.holder.(*queues[V]).get(key)
+}
+
+func (c *Cache[V]) memory() *memory[V] { return c.current.Load() }
 
 func (c *Cache[V]) newMemory() *memory[V] {
 	var m memory[V]
 	if c.policy == TinyLFU {
-		m = newTinyLFU[V](&c.evictions)
+		m.holder = newTinyLFU[V](&c.evictions)
 	} else {
-		m = newQueues[V](c.policy, &c.evictions)
+		m.holder = newQueues[V](c.policy, &c.evictions)
 	}
 	m.resize(c.limit)
 	return &m
@@ -78,7 +88,7 @@ func (c *Cache[V]) SetPolicy(p Policy) {
 	c.policy = p
 	from, to := c.memory(), c.newMemory()
 	for key, e := range from.coldest() {
-		(*to).swap(key, nil, e)
+		to.swap(key, nil, e)
 	}
 	c.current.Store(to)
 	from.close()

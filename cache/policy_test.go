@@ -170,7 +170,8 @@ func TestLFUKeepsFavouritesThroughAScanButNotForEver(t *testing.T) {
 func TestHitsAllocateNothing(t *testing.T) {
 	eachPolicy(t, policies, 1<<20, func(t *testing.T, _ cache.Policy, c *cache.Cache[string]) {
 		visit(c, "key", 1)
-		if n := testing.AllocsPerRun(1000, func() { c.Get("key0") }); n != 0 || c.Get("key0") == nil {
+		key := []byte("key0")
+		if n := testing.AllocsPerRun(1000, func() { c.Get(string(key)) }); n != 0 || c.Get("key0") == nil {
 			t.Errorf("%v allocations", n)
 		}
 	})

@@ -15,7 +15,7 @@ const (
 	minPeriod = 64 // evictions, lest a tiny cache forget at once
 )
 
-// queues is the memory of [LRU], [LFU] and [FIFO]. It has a queue for each number of hits, and evicts from
+// queues is the holder of [LRU], [LFU] and [FIFO]. It has a queue for each number of hits, and evicts from
 // the front of the lowest. A hit sends an entry to the back of the next queue under LFU, to the back of its
 // own under LRU, and nowhere under FIFO.
 type queues[V any] struct {

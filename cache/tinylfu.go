@@ -8,7 +8,7 @@ import (
 	"github.com/maypok86/otter/v2"
 )
 
-// tinyLFU is the memory of [TinyLFU].
+// tinyLFU is the holder of [TinyLFU].
 type tinyLFU[V any] struct {
 	otter *otter.Cache[string, *Entry[V]]
 }
