@@ -1,0 +1,113 @@
+package filter
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"slices"
+
+	"github.com/cespare/xxhash/v2"
+)
+
+const (
+	maxIDs     = 200_000_000
+	maxLine    = 1 << 20
+	bufferSize = 64 << 10
+)
+
+// hashes are those of some ids, eight bytes each. They are XXH64, and a stored format.
+type hashes []byte
+
+func (h hashes) with(hash uint64) hashes { return binary.LittleEndian.AppendUint64(h, hash) }
+
+func (h hashes) each(visit func(uint64)) {
+	for ; len(h) >= 8; h = h[8:] {
+		visit(binary.LittleEndian.Uint64(h))
+	}
+}
+
+// A list is one reading of a source. A filter cannot be sized until the ids are counted, so their
+// hashes wait in a file.
+type list struct {
+	file *os.File
+	ids  int
+	// unended means that the last line has no newline, as is usual for a list that is cut.
+	unended bool
+}
+
+func newList(dir string) (*list, error) {
+	file, err := os.CreateTemp(dir, "filter-*")
+	if err != nil {
+		return nil, err
+	}
+	_ = os.Remove(file.Name()) // now, so that a crash leaves nothing; where an open file cannot go, close removes it
+	return &list{file: file}, nil
+}
+
+func (l *list) close() {
+	l.file.Close()
+	os.Remove(l.file.Name())
+}
+
+var jsonStart = regexp.MustCompile(`^(?:\[|\{\s*(?:"|\}|$))`)
+
+// read takes the ids in a text, one on each line. Its errors quote none of it.
+func (l *list) read(ctx context.Context, text io.Reader) error {
+	lines := bufio.NewScanner(text)
+	lines.Buffer(make([]byte, bufferSize), maxLine)
+	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+		taken, line, err := bufio.ScanLines(data, atEOF)
+		if taken > 0 {
+			l.unended = data[taken-1] != '\n'
+		}
+		return taken, line, err
+	})
+	out := bufio.NewWriterSize(l.file, bufferSize)
+	for number := 1; ctx.Err() == nil && lines.Scan(); number++ {
+		id := bytes.TrimSpace(bytes.TrimPrefix(lines.Bytes(), []byte("\uFEFF")))
+		switch {
+		case len(id) == 0:
+			continue
+		case id[0] == '<' || l.ids == 0 && jsonStart.Match(id):
+			return fmt.Errorf("line %d is HTML, XML or JSON, not an id", number)
+		case slices.Min(id) < ' ':
+			return fmt.Errorf("line %d has a tab or another control character", number)
+		case l.ids == maxIDs:
+			return fmt.Errorf("the list has more than %d ids", maxIDs)
+		}
+		if _, err := out.Write(hashes(out.AvailableBuffer()).with(xxhash.Sum64(id))); err != nil {
+			return err
+		}
+		l.ids++
+	}
+	switch err := lines.Err(); {
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case errors.Is(err, bufio.ErrTooLong):
+		return errors.New("a line is longer than 1MB")
+	case err != nil:
+		return fmt.Errorf("the list is cut: %w", err)
+	case l.ids == 0:
+		return errors.New("the list is empty")
+	}
+	return out.Flush()
+}
+
+// each visits the hash of every id.
+func (l *list) each(ctx context.Context, visit func(uint64)) error {
+	buffer := make(hashes, bufferSize)
+	for at, end := int64(0), 8*int64(l.ids); at < end && ctx.Err() == nil; at += bufferSize {
+		part := buffer[:min(bufferSize, end-at)]
+		if _, err := l.file.ReadAt(part, at); err != nil {
+			return err
+		}
+		part.each(visit)
+	}
+	return context.Cause(ctx)
+}
