@@ -125,10 +125,10 @@ func (r *Redis) try(command ...string) (string, error) {
 			return conn, err
 		},
 	})
-	defer client.Close() // ForceSingleClient returns a client with any error
 	if err != nil {
 		return "", err
 	}
+	defer client.Close()
 	reply, err := client.Do(context.Background(), client.B().Arbitrary(command...).Build()).ToAny()
 	if rueidis.IsRedisNil(err) {
 		return "", nil
