@@ -1,0 +1,168 @@
+package config
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"regexp"
+	"time"
+
+	"github.com/weirproxy/weir/cache"
+	"github.com/weirproxy/weir/cache/memcached"
+	"github.com/weirproxy/weir/cache/redis"
+	"github.com/weirproxy/weir/cache/ring"
+)
+
+// A Store is a cache tier that nodes share. It has servers of one kind.
+type Store struct {
+	Redis     []StoreServer `yaml:"redis"`
+	Memcached []StoreServer `yaml:"memcached"`
+	// Timeout is for one call to one shard.
+	Timeout time.Duration `yaml:"timeout"`
+	// Prefix starts every key.
+	Prefix string   `yaml:"prefix"`
+	TLS    StoreTLS `yaml:"tls"`
+}
+
+func (s *Store) setDefaults() { s.Timeout, s.Prefix = 100*time.Millisecond, "weir:" }
+
+// A StoreServer is one shard. In the file it may be its address alone.
+type StoreServer struct {
+	// URL may hold a password.
+	URL    string `yaml:"url"`
+	Name   string `yaml:"name"`
+	Weight int    `yaml:"weight"`
+}
+
+func (s *StoreServer) setDefaults() { s.Weight = 1 }
+
+// UnmarshalText reads the short form.
+func (s *StoreServer) UnmarshalText(text []byte) error {
+	s.URL = string(text)
+	return nil
+}
+
+// StoreTLS is for a store's rediss:// servers.
+type StoreTLS struct {
+	// CA replaces the system's roots.
+	CA PEM `yaml:"ca"`
+	// ServerName is the name to ask for and verify, in place of each server's.
+	ServerName string `yaml:"server_name"`
+	// Cert and Key are for servers that ask the client for a certificate.
+	Cert PEM `yaml:"cert"`
+	Key  PEM `yaml:"key"`
+}
+
+// A PEM is a file's content.
+type PEM string
+
+// UnmarshalText reads the file that text names.
+func (p *PEM) UnmarshalText(text []byte) error {
+	if bytes.Contains(text, []byte("-----BEGIN")) { // the error for a missing file would show the key
+		return errors.New("give the file's name, not its content")
+	}
+	content, err := readPEM(string(text))
+	if *p = PEM(content); err == nil && *p == "" {
+		return fmt.Errorf("%s is empty", text)
+	}
+	return err
+}
+
+func (t StoreTLS) client() (*tls.Config, error) {
+	c := &tls.Config{ServerName: t.ServerName}
+	if t.CA != "" {
+		if c.RootCAs = x509.NewCertPool(); !c.RootCAs.AppendCertsFromPEM([]byte(t.CA)) {
+			return nil, errors.New("ca holds no PEM certificate")
+		}
+	}
+	if t.Cert+t.Key != "" {
+		pair, err := tls.X509KeyPair([]byte(t.Cert), []byte(t.Key))
+		if err != nil {
+			return nil, fmt.Errorf("cert and key must be a pair: %w", err)
+		}
+		c.Certificates = []tls.Certificate{pair}
+	}
+	return c, nil
+}
+
+var (
+	prefixSyntax    = regexp.MustCompile(`^[!-z|~]{0,64}$`)
+	shardNameSyntax = regexp.MustCompile(`^[!-~]{0,100}$`)
+)
+
+func (s *Store) check(r *report, path string) {
+	r.requireOne(path, "redis", "memcached")
+	r.require(s.Timeout > 0, path+".timeout", "must be more than zero")
+	r.require(prefixSyntax.MatchString(s.Prefix), path+".prefix", "a prefix is at most 64 printable ASCII characters, without spaces or braces")
+	secure := false
+	checkShards(r, path+".memcached", s.Memcached, memcached.ParseAddress)
+	checkShards(r, path+".redis", s.Redis, func(text string) (string, error) {
+		addr, err := redis.ParseAddress(text)
+		secure = secure || addr.TLS()
+		return addr.String(), err
+	})
+	r.require(secure || s.TLS == StoreTLS{}, path+".tls", "no server's URL starts with rediss://")
+	_, err := s.TLS.client()
+	r.require(err == nil, path+".tls", "%v", err)
+}
+
+// checkShards takes a parser that returns an address without its password.
+func checkShards(r *report, path string, servers []StoreServer, parse func(string) (string, error)) {
+	if servers == nil {
+		return
+	}
+	members, faults := ringOf(servers), len(r.faults)
+	for i, server := range servers {
+		at := index(path, i)
+		var err error
+		members[i].Addr, err = parse(server.URL)
+		r.require(server.URL != "", at, "url is missing")
+		r.require(server.URL == "" || err == nil, at, "%v", err)
+		r.require(shardNameSyntax.MatchString(server.Name), at+".name", "a name is at most 100 printable ASCII characters, without spaces")
+		r.require(server.Weight >= 1 && server.Weight <= 10_000, at+".weight", "must be from 1 to 10000")
+	}
+	if len(r.faults) == faults {
+		_, err := ring.New(members)
+		r.require(err == nil, path, "%v", err)
+	}
+}
+
+func ringOf(servers []StoreServer) (members []ring.Server) {
+	for _, s := range servers {
+		members = append(members, ring.Server{Addr: s.URL, Name: s.Name, Weight: s.Weight})
+	}
+	return members
+}
+
+// A Driver is an open store: a [*redis.Store] or a [*memcached.Store].
+type Driver interface {
+	cache.Store
+	Close()
+}
+
+// Open opens the store's driver. It waits for no server, and does not fail for a store that has been checked.
+func (s *Store) Open() (Driver, error) {
+	if s.Memcached != nil {
+		return asDriver(memcached.Open(ringOf(s.Memcached)))
+	}
+	secure, err := s.TLS.client()
+	if err != nil {
+		return nil, err
+	}
+	return asDriver(redis.Open(ringOf(s.Redis), secure))
+}
+
+func asDriver(d Driver, err error) (Driver, error) {
+	if err != nil {
+		return nil, err
+	}
+	return d, nil
+}
+
+// Fingerprint is equal for equal settings, the content of their files included. It shows no password.
+func (s *Store) Fingerprint() string {
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%#v", *s)))
+}
