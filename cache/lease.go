@@ -2,7 +2,6 @@ package cache
 
 import (
 	"context"
-	"slices"
 	"time"
 )
 
@@ -22,25 +21,18 @@ func (t *Tier[V]) Lead(flights []*Flight[V], load func([]*Flight[V])) {
 	for _, f := range flights {
 		f.place = t.placeOf(&f.want)
 	}
-	for end, pause := time.Now().Add(leaseTime), 2*time.Millisecond; ; {
-		// A key is read again once it is leased, since the last holder may have just written it.
-		var ours, theirs []*Flight[V]
-		for _, f := range t.answer(flights) {
-			if f.leased || f.place.shard.isDown() || time.Now().After(end) {
-				ours = append(ours, f)
-			} else {
-				theirs = append(theirs, f)
-			}
+	flights, _ = t.answer(flights, false)
+	t.lease(flights)
+	// A key is read again once it is leased, since the last holder may have just written it.
+	for end, pause := time.Now().Add(leaseTime), 2*time.Millisecond; len(flights) > 0; pause = min(2*pause, 32*time.Millisecond) {
+		var ours []*Flight[V]
+		if ours, flights = t.answer(flights, true); time.Now().After(end) {
+			ours, flights = append(ours, flights...), nil
 		}
 		if t.misses.Add(uint64(len(ours))); len(ours) > 0 {
 			load(ours) // before any waiting, or two processes could wait for each other
-		}
-		if flights = theirs; len(flights) == 0 {
-			return
-		}
-		if !t.lease(flights) {
+		} else if len(flights) > 0 {
 			time.Sleep(pause)
-			pause = min(2*pause, 32*time.Millisecond)
 		}
 	}
 }
@@ -52,10 +44,11 @@ func placesOf[V any](flights []*Flight[V]) (places []place[V]) {
 	return places
 }
 
-// answer lands the flights that the tier has good entries for, and returns the others.
-func (t *Tier[V]) answer(flights []*Flight[V]) (others []*Flight[V]) {
-	for i, e := range t.read(placesOf(flights)) {
-		f := flights[i]
+// answer lands the flights that the tier has good entries for. It returns the others, apart from those that
+// another process is known to be loading.
+func (t *Tier[V]) answer(flights []*Flight[V], withLeases bool) (ours, theirs []*Flight[V]) {
+	for i, seen := range t.read(placesOf(flights), withLeases) {
+		f, e := flights[i], seen.entry
 		if e != nil && f.want.Accept(e) {
 			t.hits.Add(1)
 			t.cache.Put(f.want.Key, e, f.want.Seen)
@@ -66,13 +59,16 @@ func (t *Tier[V]) answer(flights []*Flight[V]) (others []*Flight[V]) {
 		if e != nil && f.want.Seen == nil && t.cache.Put(f.want.Key, e, nil) { // in case the load fails
 			f.want.Seen = e
 		}
-		others = append(others, f)
+		if seen.leased && !f.leased {
+			theirs = append(theirs, f)
+		} else {
+			ours = append(ours, f)
+		}
 	}
-	return others
+	return ours, theirs
 }
 
-// lease reports whether it has got any.
-func (t *Tier[V]) lease(flights []*Flight[V]) bool {
+func (t *Tier[V]) lease(flights []*Flight[V]) {
 	byShard(placesOf(flights), func(s *shard[V], indexes []int) {
 		var items []Item
 		for _, i := range indexes {
@@ -86,5 +82,4 @@ func (t *Tier[V]) lease(flights []*Flight[V]) bool {
 			return err
 		})
 	})
-	return slices.ContainsFunc(flights, func(f *Flight[V]) bool { return f.leased })
 }

@@ -7,25 +7,37 @@ import (
 	"github.com/weirproxy/weir/internal/pack"
 )
 
-// read returns the entry at each place, or nil, in one round trip to each shard. The same trip shows
-// whether there are purges to catch up with.
-func (t *Tier[V]) read(places []place[V]) []*Entry[V] {
-	entries, now := make([]*Entry[V], len(places)), t.cache.Now()
+// A sighting is what a place holds.
+type sighting[V any] struct {
+	entry  *Entry[V] // or nil
+	leased bool
+}
+
+// read looks at some places, in one round trip to each shard. The same trip shows whether there are
+// purges to catch up with.
+func (t *Tier[V]) read(places []place[V], withLeases bool) []sighting[V] {
+	seen, now := make([]sighting[V], len(places)), t.cache.Now()
 	byShard(places, func(s *shard[V], indexes []int) {
 		var keys []string
 		for _, i := range indexes {
+			if withLeases { // before the entry, which is written before the lease is freed
+				keys = append(keys, places[i].leaseKey())
+			}
 			keys = append(keys, places[i].entryKey())
 		}
 		pulse, unmoved := s.pulse()
-		values, err := s.get(append(keys, pulse...), false)
-		if err != nil || !unmoved(values[len(indexes):]) && s.keepUp() != nil {
+		values, err := s.get(append(keys, pulse...), withLeases)
+		if err != nil || !unmoved(values[len(keys):]) && s.keepUp() != nil {
 			return
 		}
-		for n, i := range indexes {
-			entries[i] = s.decode(values[n], now)
+		for _, i := range indexes {
+			if withLeases {
+				seen[i].leased, values = values[0] != nil, values[1:]
+			}
+			seen[i].entry, values = s.decode(values[0], now), values[1:]
 		}
 	})
-	return entries
+	return seen
 }
 
 // encode returns what to store of an entry that no purge up to this point of the log has reached.
@@ -40,6 +52,9 @@ func (t *Tier[V]) encode(e *Entry[V], epoch, record int64) ([]byte, bool) {
 
 // decode returns nil for an entry that is damaged, over or purged.
 func (s *shard[V]) decode(stored []byte, now Stamp) *Entry[V] {
+	if stored == nil {
+		return nil
+	}
 	in := pack.Reader{Rest: stored}
 	epoch, record := in.Int(), in.Int()
 	e := &Entry[V]{Until: in.Time(), Tags: in.Strings()}
@@ -62,8 +77,8 @@ func (t *Tier[V]) Prefetch(wants []Want[V]) {
 	for i := range wants {
 		places[i] = t.placeOf(&wants[i])
 	}
-	for i, e := range t.read(places) {
-		if w := wants[i]; e != nil && w.Accept(e) {
+	for i, seen := range t.read(places, false) {
+		if w, e := wants[i], seen.entry; e != nil && w.Accept(e) {
 			t.hits.Add(1)
 			t.cache.Put(w.Key, e, w.Seen)
 		}

@@ -15,7 +15,7 @@ type Store interface {
 
 // A Shard is one server, or a group that acts as one. It is safe for concurrent use.
 //
-// Each call but Increment takes one round trip, returns once ctx has ended, and does not retry. An error
+// Each call takes one round trip, returns once ctx has ended, and does not retry. An error
 // means that the shard is in trouble. A key is at most 250 printable ASCII characters, without spaces.
 type Shard interface {
 	// Name is the same in every process, and holds no password.
@@ -28,9 +28,6 @@ type Shard interface {
 	Add(ctx context.Context, items []Item) ([]bool, error)
 	// Delete removes keys, which need not be there.
 	Delete(ctx context.Context, keys []string) error
-	// Increment adds one to the decimal number under a key. It returns zero, and stores nothing, if the
-	// key is absent.
-	Increment(ctx context.Context, key string) (uint64, error)
 }
 
 // An Item is a value in a store.

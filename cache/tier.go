@@ -81,9 +81,13 @@ func (t *Tier[V]) Close() {
 	t.end()
 	t.workers.Wait()
 	for _, s := range t.shards {
+		s.failure.Store(&errDown)
 		s.log.use(-1)
 	}
 }
+
+// Answers reports whether the shard with this index is in use.
+func (t *Tier[V]) Answers(shard int) bool { return !t.shards[shard].isDown() }
 
 // TierStats is a snapshot of a tier.
 type TierStats struct {

@@ -52,6 +52,8 @@ type Status struct {
 	Routes      []RouteStatus    `json:"routes"`
 	Upstreams   []UpstreamStatus `json:"upstreams"`
 	Switches    []SwitchStatus   `json:"switches"`
+	Stores      []StoreStatus    `json:"stores"`
+	Filters     []FilterStatus   `json:"filters"`
 }
 
 // CacheStatus describes the memory cache. Purged entries count until their room is needed.

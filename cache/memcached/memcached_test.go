@@ -31,8 +31,7 @@ func TestAKeyThatCouldBeReadAsACommandIsNotSent(t *testing.T) {
 	s, ctx := store.Shards()[0], t.Context()
 	for _, key := range []string{"", "a b", "a\r\nversion", "é", strings.Repeat("k", 251)} {
 		_, getErr := s.Get(ctx, []string{key}, false)
-		_, incrementErr := s.Increment(ctx, key)
-		for _, err := range []error{getErr, incrementErr, s.Delete(ctx, []string{key}), s.Set(ctx, []cache.Item{{Key: key}})} {
+		for _, err := range []error{getErr, s.Delete(ctx, []string{key}), s.Set(ctx, []cache.Item{{Key: key}})} {
 			if err == nil || !strings.HasPrefix(err.Error(), "a key is") {
 				t.Errorf("%q: %v", key, err)
 			}

@@ -114,23 +114,6 @@ func (s *shard) Delete(ctx context.Context, keys []string) error {
 	})
 }
 
-func (s *shard) Increment(ctx context.Context, key string) (number uint64, err error) {
-	if err := checkKeys(key); err != nil {
-		return 0, err
-	}
-	err = s.pool.exchange(ctx, []byte("incr "+key+" 1"+crlf), 1, func(c *conn, _ int) error {
-		line, err := c.line()
-		if err != nil || line == "NOT_FOUND" {
-			return err
-		}
-		if number, err = strconv.ParseUint(line, 10, 64); err != nil {
-			return refused(line)
-		}
-		return nil
-	})
-	return number, err
-}
-
 // checkKeys keeps a key from being read as a command.
 func checkKeys(keys ...string) error {
 	for _, key := range keys {

@@ -123,22 +123,6 @@ func (s *shard) Delete(ctx context.Context, keys []string) error {
 	return err
 }
 
-// A full server refuses INCR, though that needs no room, unless the script has written already: hence
-// the RENAME that changes nothing. The result is read back as text, since Lua's numbers have 53 bits.
-const incrementScript = `
-if redis.call('EXISTS', KEYS[1]) == 0 then return '0' end
-redis.pcall('RENAME', KEYS[1], KEYS[1])
-redis.call('INCR', KEYS[1])
-return redis.call('GET', KEYS[1])`
-
-func (s *shard) Increment(ctx context.Context, key string) (uint64, error) {
-	reply, err := s.eval(ctx, incrementScript, key)
-	if err != nil {
-		return 0, err
-	}
-	return reply.AsUint64()
-}
-
 // eval sends a script whole. By its digest, it would take a second round trip after each restart.
 func (s *shard) eval(ctx context.Context, script, key string, args ...string) (rueidis.RedisMessage, error) {
 	results, err := s.master.do(ctx, func(c rueidis.Client) rueidis.Commands {

@@ -25,6 +25,7 @@ type Node interface {
 	Reload() (client.Reloaded, error)
 	Purge(client.Purge) (client.Purged, error)
 	ChangeUpstream(name string, change client.UpstreamChange) (client.UpstreamStatus, error)
+	AddToFilter(name string, change client.FilterChange) (client.FilterAdded, error)
 	Switches() client.Switches
 	Switch(route string, to client.Switch) (client.SwitchStatus, error)
 }
@@ -53,6 +54,7 @@ func Handler(node Node, metrics http.Handler) http.Handler {
 	handle(http.MethodGet, "/v1/switches", func(w http.ResponseWriter, _ *http.Request) { reply(w, node.Switches()) })
 	handle(http.MethodPut, "/v1/switches/{name}", change(node.Switch))
 	handle(http.MethodPatch, "/v1/upstreams/{name}", change(node.ChangeUpstream))
+	handle(http.MethodPost, "/v1/filters/{name}", change(node.AddToFilter))
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) { fail(w, http.StatusNotFound, "the API has no such call") })
 	return a.requireToken(mux)
 }

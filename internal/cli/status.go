@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 	"text/tabwriter"
@@ -33,7 +35,7 @@ func showStatus(s client.Status) {
 	defer table.Flush()
 	fmt.Fprintln(table, "\nROUTE\tMATCH\tUPSTREAM\tREQUESTS\tERRORS\tFROM CACHE")
 	for _, r := range s.Routes {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%d\t%s\n", r.Name, strings.Join(r.Match, ", "), r.Upstream, r.Requests, r.Errors, fromCache(r))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%d\t%s\n", r.Name, strings.Join(r.Match, ", "), cmp.Or(r.Upstream, "(merge)"), r.Requests, r.Errors, fromCache(r))
 	}
 	fmt.Fprintln(table, "\nUPSTREAM\tREQUESTS\tERRORS\tSERVER\tACTIVE\tIDLE\tWEIGHT\tSTATE")
 	for _, u := range s.Upstreams {
@@ -57,7 +59,39 @@ func showStatus(s client.Status) {
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%d/%d\t%d\t%d\n", u.Name, u.Breaker, pool, u.Pool.Queued, u.Pool.Queue, u.Shed, u.Retries)
 	}
+	printStores(table, s.Stores)
+	printFilters(table, s.Filters)
 	printSwitches(table, "\n", s.Switches)
+}
+
+func printStores(table io.Writer, stores []client.StoreStatus) {
+	if len(stores) > 0 {
+		fmt.Fprintln(table, "\nSTORE\tHITS\tMISSES\tERRORS\tSHARD\tSTATE")
+	}
+	for _, s := range stores {
+		totals := fmt.Sprintf("%s\t%d\t%d\t%d", s.Name, s.Hits, s.Misses, s.Errors)
+		for _, shard := range s.Shards {
+			state := "up"
+			if !shard.Up {
+				state = "skipped: " + shard.Error
+			}
+			fmt.Fprintf(table, "%s\t%s\t%s\n", totals, shard.Name, state)
+			totals = "\t\t\t"
+		}
+	}
+}
+
+func printFilters(table io.Writer, filters []client.FilterStatus) {
+	if len(filters) > 0 {
+		fmt.Fprintln(table, "\nFILTER\tSTATE\tIDS\tADDED\tSIZE\tLAST LOAD")
+	}
+	for _, f := range filters {
+		last := "-"
+		if !f.Loaded.IsZero() {
+			last = time.Since(f.Loaded).Round(time.Second).String() + " ago"
+		}
+		fmt.Fprintf(table, "%s\t%s\t%d\t%d\t%s\t%s\n", f.Name, f.State, f.IDs, f.Added, config.Size(f.Bytes), cmp.Or(f.Error, last))
+	}
 }
 
 // fromCache returns the share of a route's reads that needed no fetch of their own.

@@ -27,6 +27,12 @@ func (c *Config) check(r *report) error {
 	for _, name := range slices.Sorted(maps.Keys(c.Upstreams)) {
 		c.Upstreams[name].check(r, "upstreams."+name)
 	}
+	for name, s := range c.Stores {
+		s.check(r, "stores."+name)
+	}
+	for name, f := range c.Filters {
+		f.check(r, "filters."+name)
+	}
 	c.checkRoutes(r)
 	return r.err()
 }

@@ -25,12 +25,13 @@ type Config struct {
 	// TrustedProxies are the peers whose forwarding fields and PROXY headers are believed.
 	TrustedProxies []Network `yaml:"trusted_proxies"`
 	// AccessLog is "stdout", "stderr" or a file. Empty means none.
-	AccessLog string   `yaml:"access_log"`
-	Clients   Clients  `yaml:"clients"`
-	Compress  Compress `yaml:"compress"`
-	API       API      `yaml:"api"`
-	Cache     Cache    `yaml:"cache"`
-	Stores    map[string]*struct{}
+	AccessLog string               `yaml:"access_log"`
+	Clients   Clients              `yaml:"clients"`
+	Compress  Compress             `yaml:"compress"`
+	API       API                  `yaml:"api"`
+	Cache     Cache                `yaml:"cache"`
+	Stores    map[string]*Store    `yaml:"stores"`
+	Filters   map[string]*Filter   `yaml:"filters"`
 	Upstreams map[string]*Upstream `yaml:"upstreams"`
 	Routes    map[string]*Route    `yaml:"routes"`
 }

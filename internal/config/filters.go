@@ -1,9 +1,7 @@
 package config
 
 import (
-	"maps"
 	"net/url"
-	"slices"
 	"strings"
 	"time"
 
@@ -59,12 +57,6 @@ func (e *Exists) check(r *report, path string, filters map[string]*Filter) {
 	if e == nil {
 		return
 	}
-	if filters[e.Filter] == nil {
-		fault := "a filter is needed"
-		if e.Filter != "" {
-			fault = "no filter is named " + e.Filter
-		}
-		r.fault(path+".filter", "%s; %s", fault, suggest(e.Filter, slices.Sorted(maps.Keys(filters))))
-	}
+	requireNamed(r, path+".filter", "filter", e.Filter, filters)
 	r.require(len(e.Key.Refs()) > 0, path+".key", `%q refers to nothing in the request; write one such as "{sku}"`, e.Key)
 }

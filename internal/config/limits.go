@@ -25,6 +25,8 @@ type Limit struct {
 	Burst Size `yaml:"burst"`
 	// Delay is how long a request may wait for its turn.
 	Delay time.Duration `yaml:"delay"`
+	// Store counts a rate for all nodes together.
+	Store string `yaml:"store"`
 	// Divert is the upstream that takes what would be refused.
 	Divert string `yaml:"divert"`
 }

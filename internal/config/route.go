@@ -35,6 +35,7 @@ type Route struct {
 	MaxBody Size    `yaml:"max_body"`
 	Limits  []Limit `yaml:"limits"`
 
+	Exists   *Exists    `yaml:"exists"`
 	Cache    RouteCache `yaml:"cache"`
 	Fallback *Fallback  `yaml:"fallback"`
 }
@@ -53,8 +54,10 @@ func (c *Config) checkRoutes(r *report) {
 			r.require(added, index(path+".match", i), "%q matches the same requests as a pattern of route %s", pattern, other)
 		}
 		rt.check(r, path)
+		rt.Exists.check(r, path+".exists", c.Filters)
+		c.checkStoresOf(rt, r, path)
 		for at, upstream := range rt.upstreams() {
-			c.requireUpstream(r, path+at, upstream)
+			requireNamed(r, path+at, "upstream", upstream, c.Upstreams)
 		}
 	}
 	c.checkAffinities(r)
@@ -154,14 +157,29 @@ func (rt *Route) upstreams() map[string]string {
 	return all
 }
 
-func (c *Config) requireUpstream(r *report, path, name string) {
-	if c.Upstreams[name] == nil {
-		fault := "an upstream is needed"
-		if name != "" {
-			fault = "no upstream is named " + name
-		}
-		r.fault(path, "%s; %s", fault, suggest(name, slices.Sorted(maps.Keys(c.Upstreams))))
+func (c *Config) checkStoresOf(rt *Route, r *report, path string) {
+	if r.has(path + ".cache.store") {
+		requireNamed(r, path+".cache.store", "store", rt.Cache.Store, c.Stores)
 	}
+	r.require(rt.Cache.Store != "" || !r.has(path+".cache.shard"), path+".cache.shard", "needs store")
+	for i, l := range rt.Limits {
+		if at := index(path+".limits", i) + ".store"; r.has(at) && requireNamed(r, at, "store", l.Store, c.Stores) {
+			r.require(c.Stores[l.Store].Redis != nil, at, "limits are counted in Redis, and %s is memcached", l.Store)
+			r.require(l.Rate.Amount > 0, at, "needs rate; concurrent and bandwidth are counted on each node")
+		}
+	}
+}
+
+// requireNamed requires a name to be that of one of some things, and reports whether it is.
+func requireNamed[T any](r *report, path, kind, name string, all map[string]*T) bool {
+	if all[name] == nil {
+		fault := "name the " + kind
+		if name != "" {
+			fault = "no " + kind + " is named " + name
+		}
+		r.fault(path, "%s; %s", fault, suggest(name, slices.Sorted(maps.Keys(all))))
+	}
+	return all[name] != nil
 }
 
 // reaches reports whether a location belongs to the named route, on one of its patterns' hosts.

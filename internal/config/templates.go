@@ -36,6 +36,9 @@ func (rt *Route) templates() map[string]template.Template {
 	for name, t := range rt.Headers.Response.Set {
 		all[".headers.response.set."+string(name)] = t
 	}
+	if all[".cache.shard"] = rt.Cache.Shard; rt.Exists != nil {
+		all[".exists.key"] = rt.Exists.Key
+	}
 	if rt.Merge != nil {
 		for name, part := range rt.Merge.Parts {
 			all[".merge.parts."+name], all[".merge.parts."+name+"[?]"] = part.Path.Path, part.Path.Query

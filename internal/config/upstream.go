@@ -141,3 +141,13 @@ func (u *Upstream) check(r *report, path string) {
 	u.Breaker.check(r, path+".breaker")
 	u.Retries.check(r, path+".retries")
 }
+
+// Identity names the content behind the upstream alike on every node that has this configuration.
+func (u *Upstream) Identity() string {
+	var urls []string
+	for _, s := range u.Servers {
+		urls = append(urls, s.URL.String())
+	}
+	slices.Sort(urls)
+	return strings.Join(append(urls, u.Host), " ")
+}

@@ -1,7 +1,6 @@
 package control
 
 import (
-	"context"
 	"fmt"
 	"maps"
 	"net/http"
@@ -13,8 +12,6 @@ import (
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/stream"
 )
-
-const loadTimeout = 30 * time.Second
 
 // Switches are those of all routes that are not normal. They go by the route's name, whether or not the
 // configuration has it.
@@ -30,14 +27,9 @@ type Switches struct {
 
 // OpenSwitches loads the stored switches. It calls apply with all of them, now and after each change.
 func OpenSwitches(engine *stream.Engine, apply func(map[string]Switch)) (*Switches, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), loadTimeout)
-	defer cancel()
 	s := &Switches{apply: apply}
 	var err error
-	if s.table, err = stream.OpenTable[Switch](ctx, engine, "switches"); err == nil {
-		s.all, err = s.table.All(ctx)
-	}
-	if err != nil {
+	if s.table, s.all, err = stream.LoadTable[Switch](engine, "switches"); err != nil {
 		return nil, fmt.Errorf("cannot load the switches: %w", err)
 	}
 	s.expiry = time.AfterFunc(config.Forever, func() { s.change(nil) })

@@ -48,10 +48,7 @@ func openDisk(engine *stream.Engine, dir string, restore func(name string, added
 	ctx, cancel := context.WithTimeout(context.Background(), openTimeout)
 	defer cancel()
 	d = &disk{dir: dir}
-	if d.table, err = stream.OpenTable[tally](ctx, engine, "filters"); err != nil {
-		return nil, err
-	}
-	if d.tallies, err = d.table.All(ctx); err != nil {
+	if d.table, d.tallies, err = stream.LoadTable[tally](engine, "filters"); err != nil {
 		return nil, err
 	}
 	if d.additions, err = stream.OpenLog(ctx, engine, "filters", additionsLast); err != nil {

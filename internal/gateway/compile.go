@@ -9,6 +9,7 @@ import (
 	"github.com/weirproxy/weir/client"
 	"github.com/weirproxy/weir/internal/compress"
 	"github.com/weirproxy/weir/internal/config"
+	"github.com/weirproxy/weir/internal/exchange"
 	"github.com/weirproxy/weir/internal/httpcache"
 	"github.com/weirproxy/weir/internal/rewrite"
 	"github.com/weirproxy/weir/internal/route"
@@ -33,6 +34,9 @@ func (g *Gateway) compile(p *plan, name string, pattern route.Pattern) *compiled
 	}
 	c := compilation{p, g.store, cfg, cfg.Params.Of(pattern), r}
 	r.fallback, r.response = c.fallback(), rewrite.ResponseFields(cfg.Headers.Response, c.params)
+	if cfg.Batch == nil { // which asks for each id
+		r.exists = c.exists()
+	}
 	if cfg.Merge == nil {
 		r.main = c.way(cfg.Upstream)
 	}
@@ -47,17 +51,21 @@ func (g *Gateway) compile(p *plan, name string, pattern route.Pattern) *compiled
 func (c compilation) way(upstream string) way {
 	o, switched := c.origin(upstream), c.route.switched
 	stage := httpcache.Route{
-		Name: c.route.name, Cache: c.config.Cache, Params: c.config.ItemParams(c.route.pattern), Batch: c.config.Batch, Origin: o,
-		OriginIdentity: upstream + " " + o.upstream.Identity(),
-		Override:       httpcache.Override{TTL: switched.TTL, KeepStale: switched.Mode == client.CacheOnly},
-		Compressor:     c.plan.compressor, Metrics: c.route.observer.metrics, Warn: c.route.observer.warn, AsKeyed: c.plan.withKeyed,
+		Name: c.route.name, Cache: c.config.Cache, Params: c.config.ItemParams(c.route.pattern), Batch: c.config.Batch, Exists: c.exists(), Origin: o,
+		Override:   httpcache.Override{TTL: switched.TTL, KeepStale: switched.Mode == client.CacheOnly},
+		Compressor: c.plan.compressor, Metrics: c.route.observer.metrics, Warn: c.route.observer.warn, AsKeyed: c.plan.withKeyed,
 	}
+	asked := "" // how the origin is
 	if o.target != nil || o.fields != nil {
 		rewrites := c.config.Rewrites()
 		for _, key := range slices.Sorted(maps.Keys(rewrites)) {
 			stage.Rewrites = append(stage.Rewrites, rewrites[key])
 		}
-		stage.OriginIdentity += fmt.Sprintf(" %q %q %q", c.route.pattern, rewrites, c.requestEdits(upstream).Remove)
+		asked = fmt.Sprintf(" %q %q %q", c.route.pattern, rewrites, c.requestEdits(upstream).Remove)
+	}
+	stage.OriginIdentity = upstream + " " + o.upstream.Identity() + asked
+	if store := c.plan.Stores[c.config.Cache.Store]; store != nil {
+		stage.Tier, stage.SharedIdentity = store.Tier, upstream+" "+c.plan.config.Upstreams[upstream].Identity()+asked
 	}
 	if c.config.Auth != nil {
 		stage.Credential = string(c.config.Auth.Header)
@@ -66,6 +74,16 @@ func (c compilation) way(upstream string) way {
 		stage.Origin = barrier{switched}
 	}
 	return way{httpcache.NewStage(c.store, stage), o}
+}
+
+// exists returns the test of whether a request's id may exist, or nil if the route has none.
+func (c compilation) exists() func(*exchange.Request) bool {
+	cfg := c.config.Exists
+	if cfg == nil {
+		return nil
+	}
+	filter, key := c.plan.filters[cfg.Filter], cfg.Key.MustBind(c.config.ItemParams(c.route.pattern))
+	return func(req *exchange.Request) bool { return key.Lacks(req) || filter.MayHave(key.Expand(req)) }
 }
 
 func (c compilation) origin(upstream string) *origin {

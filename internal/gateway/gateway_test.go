@@ -68,7 +68,7 @@ routes:
 	must(t, err)
 	log.Switch(out)
 	g := New(store, metrics.NewRegistry(), log)
-	g.Apply(cfg, "")
+	g.Apply(cfg, Surroundings{})
 	server := wire.NewServer(g)
 	server.SetLimits(cfg.Clients)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")

@@ -10,9 +10,11 @@ import (
 	"github.com/weirproxy/weir/internal/compress"
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/exchange"
+	"github.com/weirproxy/weir/internal/filter"
 	"github.com/weirproxy/weir/internal/guard"
 	"github.com/weirproxy/weir/internal/httpcache"
 	"github.com/weirproxy/weir/internal/route"
+	"github.com/weirproxy/weir/internal/stores"
 	"github.com/weirproxy/weir/internal/upstream"
 )
 
@@ -26,31 +28,43 @@ type plan struct {
 
 // A basis is the part of a plan that a switch leaves alone.
 type basis struct {
-	config     *config.Config
-	ownHost    string
+	config *config.Config
+	Surroundings
 	upstreams  map[string]*upstream.Upstream
+	filters    map[string]*filter.Filter
 	guards     map[string]*guard.Guard // by pattern
 	compressor *compress.Compressor
 	restricts  bool // some route's guard does
 	respells   bool // some route's keys have another query than its URLs
 }
 
-// Apply makes cfg the configuration for new requests. ownHost is the host under which bare paths are
-// first warmed. The channel is closed once each warm response has been tried.
-func (g *Gateway) Apply(cfg *config.Config, ownHost string) (warmed <-chan struct{}) {
+// Surroundings are what the node has opened for a configuration.
+type Surroundings struct {
+	// OwnHost is the host under which bare paths are first warmed.
+	OwnHost string
+	Filter  func(name string) *filter.Filter
+	Stores  map[string]*stores.Store
+}
+
+// Apply makes cfg the configuration for new requests. The channel is closed once each warm response has
+// been tried.
+func (g *Gateway) Apply(cfg *config.Config, around Surroundings) (warmed <-chan struct{}) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	old := cmp.Or(g.plan.Load(), &plan{basis: new(basis)})
 	b := &basis{
-		config: cfg, ownHost: ownHost, upstreams: map[string]*upstream.Upstream{}, guards: map[string]*guard.Guard{},
-		compressor: &compress.Compressor{Compress: cfg.Compress},
+		config: cfg, Surroundings: around, upstreams: map[string]*upstream.Upstream{}, guards: map[string]*guard.Guard{},
+		filters: map[string]*filter.Filter{}, compressor: &compress.Compressor{Compress: cfg.Compress},
 	}
 	for name, u := range cfg.Upstreams {
 		b.upstreams[name] = upstream.New(u, old.upstreams[name], g.metrics.Upstream(name))
 	}
+	for name := range cfg.Filters {
+		b.filters[name] = around.Filter(name)
+	}
 	for name, r := range cfg.Routes {
 		for _, pattern := range r.Match {
-			b.guards[pattern.String()] = guard.New(cfg, name, pattern, &g.keep)
+			b.guards[pattern.String()] = guard.New(cfg, name, pattern, &g.keep, func(store string) guard.Counter { return around.Stores[store] })
 			b.restricts = b.restricts || r.Internal || b.guards[pattern.String()].Restricts()
 		}
 		b.respells = b.respells || r.Params != nil || r.Batch != nil || len(r.Cache.Ignore.Query) > 0
@@ -117,7 +131,7 @@ func (p *plan) sitesOf(l config.Location, patterns []route.Pattern) (urls []conf
 			if listener.TLS {
 				scheme = "https"
 			}
-			url := config.Location{Scheme: cmp.Or(l.Scheme, scheme), Host: cmp.Or(l.Host, pattern.Host, p.ownHost), Target: l.Target}
+			url := config.Location{Scheme: cmp.Or(l.Scheme, scheme), Host: cmp.Or(l.Host, pattern.Host, p.OwnHost), Target: l.Target}
 			if !slices.Contains(urls, url) {
 				urls = append(urls, url)
 			}

@@ -24,6 +24,7 @@ type compiledRoute struct {
 	guard      *guard.Guard
 	switched   control.Switch
 	internal   bool
+	exists     func(*exchange.Request) bool // or nil
 	jsonp      string
 	main       way
 	page       *compose.Page  // in place of main
@@ -94,6 +95,10 @@ func (r *compiledRoute) ask(req *exchange.Request, resp *exchange.Response, dive
 	if mode := r.switched.Mode; mode == client.Off || mode == client.Fallback {
 		return refusalBy(r.switched)
 	}
+	// A write may be what makes the id exist.
+	if r.exists != nil && (req.IsRead() || r.pattern.Method == req.Method) && !r.exists(req) {
+		return errAbsent
+	}
 	way := r.main
 	switch {
 	case divert != "":
@@ -128,6 +133,8 @@ func (r *compiledRoute) edit(req *exchange.Request, resp *exchange.Response) {
 		resp.Header.Set("Content-Type", kind)
 	}
 }
+
+var errAbsent = exchange.NotFound("there is no such id")
 
 var errSwitched = errors.New("an operator has switched the route")
 

@@ -19,7 +19,7 @@ type Guard struct {
 }
 
 // New returns the guard for one pattern of the named route. It keeps its state in keep.
-func New(cfg *config.Config, name string, pattern route.Pattern, keep *Keep) *Guard {
+func New(cfg *config.Config, name string, pattern route.Pattern, keep *Keep, counters func(store string) Counter) *Guard {
 	r := cfg.Routes[name]
 	return &Guard{
 		allow:  newList(r.Allow, keep),
@@ -28,7 +28,7 @@ func New(cfg *config.Config, name string, pattern route.Pattern, keep *Keep) *Gu
 		cors:   newCORS(r.CORS),
 		params: newParams(r.Params, pattern),
 		body:   newBodyRule(r.MaxBody, cfg.ReadsBody(r)),
-		limits: newLimits(name, r.Limits, r.Params.Of(pattern), keep),
+		limits: newLimits(name, r.Limits, r.Params.Of(pattern), keep, counters),
 	}
 }
 

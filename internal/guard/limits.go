@@ -2,10 +2,14 @@ package guard
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/binary"
 	"fmt"
-	"hash/maphash"
 	"net/http"
 	"net/netip"
+	"slices"
+	"time"
 
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/exchange"
@@ -35,12 +39,20 @@ type limiter struct {
 	refs    []template.Ref
 	pace    limit.Pace
 	buckets *limit.Buckets // for a rate or a bandwidth
-	counts  *limit.Counts  // for concurrency
+	shared  Counter        // for a rate that all nodes count together
+	name    string
+	counts  *limit.Counts // for concurrency
+}
+
+// A Counter holds token buckets for several nodes. Its arguments are times in which tokens refill.
+type Counter interface {
+	// Take is ok also when it cannot tell.
+	Take(bucket string, cost, capacity, patience time.Duration) (wait time.Duration, ok bool)
 }
 
 const largestPiece = 64 << 10
 
-func newLimits(route string, configured []config.Limit, params []string, keep *Keep) (l limits) {
+func newLimits(route string, configured []config.Limit, params []string, keep *Keep, counters func(store string) Counter) (l limits) {
 	twins := map[string]int{}
 	for _, cfg := range configured {
 		// Counts survive a reload while their route, key and rate do.
@@ -48,7 +60,10 @@ func newLimits(route string, configured []config.Limit, params []string, keep *K
 		twins[name]++
 		name = fmt.Sprint(name, twins[name])
 		key := cfg.Key.MustBind(params)
-		one := limiter{Limit: cfg, stage: stageOf(key), refs: key.Refs()}
+		one := limiter{Limit: cfg, stage: stageOf(key), refs: key.Refs(), name: name}
+		if cfg.Store != "" {
+			one.shared = counters(cfg.Store)
+		}
 		switch {
 		case cfg.Concurrent > 0:
 			one.counts, l.lasting = kept(keep, name, func() *limit.Counts { return new(limit.Counts) }), true
@@ -77,29 +92,42 @@ func stageOf(key template.Template) stage {
 	return afterAuth
 }
 
-var keySeed = maphash.MakeSeed()
-
-// keyOf returns the hash of a request's key. A client that leaves out part of the key is told apart by
-// its address, so that it neither escapes the limit nor uses up that of others who do the same.
-func (l *limiter) keyOf(req *exchange.Request) (uint64, error) {
-	type part struct {
-		earlier uint64
-		text    string
-		network [16]byte
-	}
-	var key uint64
+// keyOf returns a request's key, in memory that is good until its scratch is next used. A client that
+// leaves out part of the key is told apart by its address, so that it neither escapes the limit nor uses up
+// that of others who do the same.
+func (l *limiter) keyOf(req *exchange.Request) ([]byte, error) {
+	key := req.Scratch.Tail()
 	for _, ref := range l.refs {
 		value, err := onlyValue(ref, req)
-		switch {
-		case err != nil:
-			return 0, err
-		case ref.Source != template.IP && value != "":
-			key = maphash.Comparable(keySeed, part{earlier: key, text: withoutBearer(value)})
-		default:
-			key = maphash.Comparable(keySeed, part{earlier: key, network: network(req.Addr)})
+		if err != nil {
+			return nil, err
+		}
+		if value = withoutBearer(value); ref.Source != template.IP && value != "" {
+			key = append(binary.AppendUvarint(key, uint64(len(value))), value...)
+		} else {
+			address := network(req.Addr)
+			key = append(append(key, 0), address[:]...)
 		}
 	}
-	return max(key, 1), nil
+	return key, nil
+}
+
+// take takes a request's token on this node, and then from the bucket that all nodes share. What this node
+// alone refuses costs the store nothing, and if the store is gone, the count here is up to date.
+func (l *limiter) take(key []byte, hash uint64) (wait time.Duration, ok bool) {
+	if wait, ok = l.buckets.Take(hash, l.pace, 1, l.Delay); !ok || l.shared == nil {
+		return wait, ok
+	}
+	sharedWait, ok := l.takeShared(key, 1)
+	if !ok {
+		l.buckets.Refund(hash, l.pace, 1)
+	}
+	return max(wait, sharedWait), ok
+}
+
+func (l *limiter) takeShared(key []byte, tokens time.Duration) (wait time.Duration, ok bool) {
+	sum := sha256.Sum256(slices.Concat([]byte(l.name), []byte{0}, key))
+	return l.shared.Take(base64.RawURLEncoding.EncodeToString(sum[:18]), tokens*l.pace.Cost(1), l.pace.Cost(l.pace.Burst), l.Delay)
 }
 
 // onlyValue refuses a request that could be counted under one value and served under another.

@@ -19,7 +19,7 @@ func guardWith(t *testing.T, limits string) *Guard {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return New(cfg, "a", cfg.Routes["a"].Match[0], new(Keep))
+	return New(cfg, "a", cfg.Routes["a"].Match[0], new(Keep), nil)
 }
 
 // fetch takes a response of some size through the guard, and returns how long that took, or -1 if refused.

@@ -2,6 +2,7 @@ package guard
 
 import (
 	"cmp"
+	"hash/maphash"
 	"net/http"
 	"time"
 
@@ -19,6 +20,8 @@ type Pass struct {
 	wait   time.Duration
 }
 
+var keySeed = maphash.MakeSeed()
+
 // charge counts the request against the limiters of one stage. If one refuses it, it costs the others nothing.
 func (p *Pass) charge(req *exchange.Request, now stage) error {
 	for i := range p.limits.all {
@@ -30,19 +33,20 @@ func (p *Pass) charge(req *exchange.Request, now stage) error {
 		if err != nil {
 			return err
 		}
+		hash := max(maphash.Bytes(keySeed, key), 1)
 		wait, ok := time.Duration(0), true
 		if l.counts != nil {
-			ok = l.counts.Enter(key, l.Concurrent)
+			ok = l.counts.Enter(hash, l.Concurrent)
 		} else if l.Rate.Amount > 0 {
-			wait, ok = l.buckets.Take(key, l.pace, 1, l.Delay)
+			wait, ok = l.take(key, hash)
 		}
 		switch {
 		case ok:
-			p.keys[i], p.wait = key, max(p.wait, wait)
+			p.keys[i], p.wait = hash, max(p.wait, wait)
 		case l.Divert != "":
 			p.Divert = cmp.Or(p.Divert, l.Divert)
 		default:
-			p.refund()
+			p.refund(req)
 			return l.refusal(wait)
 		}
 	}
@@ -59,10 +63,13 @@ func (l *limiter) refusal(wait time.Duration) error {
 	}
 }
 
-func (p *Pass) refund() {
+func (p *Pass) refund(req *exchange.Request) {
 	for i := range p.limits.all {
 		if l := &p.limits.all[i]; p.keys[i] != 0 && l.Rate.Amount > 0 {
 			l.buckets.Refund(p.keys[i], l.pace, 1)
+			if key, _ := l.keyOf(req); l.shared != nil { // it has been read before
+				l.takeShared(key, -1)
+			}
 		}
 	}
 }

@@ -12,7 +12,7 @@ import (
 
 // A batchRead is the client's side of a batch.
 type batchRead struct {
-	*read
+	read // a copy, or every read would be on the heap
 	idList
 	items   []*entry // for each id; nil if it is known not to exist
 	missing []int
@@ -25,7 +25,7 @@ type batchRead struct {
 func (r *read) runBatch(list idList) error {
 	req, asked, params := r.req, r.req.Target, slices.Clone(r.req.Params)
 	req.Params = append(req.Params, "")
-	b := batchRead{read: r, idList: list, items: make([]*entry, len(list.ids))}
+	b := batchRead{read: *r, idList: list, items: make([]*entry, len(list.ids))}
 	why, err := b.gather()
 	req.Target, req.Params = asked, append(req.Params[:0], params...)
 	switch {

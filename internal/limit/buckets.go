@@ -15,7 +15,8 @@ type Pace struct {
 
 const longest = float64(50 * 365 * 24 * time.Hour)
 
-func (p Pace) cost(tokens int64) time.Duration {
+// Cost returns the time in which some tokens refill.
+func (p Pace) Cost(tokens int64) time.Duration {
 	return time.Duration(min(float64(tokens)*p.Interval, longest))
 }
 
@@ -59,8 +60,8 @@ func (b *Buckets) Take(key uint64, pace Pace, tokens int64, patience time.Durati
 		slot = shard.vacate(key, pace, now)
 		*slot = bucket{key: key}
 	}
-	fullAt := max(slot.fullAt, now) + pace.cost(tokens)
-	if wait = max(fullAt-now-pace.cost(pace.Burst), 0); wait > patience {
+	fullAt := max(slot.fullAt, now) + pace.Cost(tokens)
+	if wait = max(fullAt-now-pace.Cost(pace.Burst), 0); wait > patience {
 		return wait, false
 	}
 	slot.fullAt = fullAt
@@ -73,7 +74,7 @@ func (b *Buckets) Refund(key uint64, pace Pace, tokens int64) {
 	shard.Lock()
 	defer shard.Unlock()
 	if slot := shard.find(key); slot != nil {
-		slot.fullAt -= pace.cost(tokens)
+		slot.fullAt -= pace.Cost(tokens)
 	}
 }
 
@@ -97,7 +98,7 @@ func (t table) find(key uint64) *bucket {
 // vacate returns the slot for a new key.
 func (t *table) vacate(key uint64, pace Pace, now time.Duration) *bucket {
 	for {
-		slot := cheapest(t.setOf(key), max(pace.cost(1), 1), now)
+		slot := cheapest(t.setOf(key), max(pace.Cost(1), 1), now)
 		if slot != nil && slot.fullAt <= now || len(*t) == maxSets {
 			return slot
 		}

@@ -4,6 +4,8 @@ import "github.com/weirproxy/weir/internal/metrics"
 
 // register adds the metrics that belong to no route or upstream.
 func (n *Node) register(r *metrics.Registry) {
+	r.WatchStores(n.state.stores.Status)
+	r.WatchFilters(n.state.filters.Status)
 	r.Gauge("weir_connections", "Clients' open connections.",
 		func() float64 { return float64(n.clients.Connections()) })
 	r.Counter("weir_tls_handshake_failures_total", "Clients' TLS handshakes that failed or timed out.",

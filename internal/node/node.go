@@ -76,11 +76,12 @@ func Start(source config.Source, version string) (*Node, error) {
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    32 << 10,
 	}
-	n.register(registry)
-	if err := n.state.open(cfg.Data, n.gateway.SetSwitches); err != nil {
+	if err := n.state.open(cfg.Data, n.store, n.gateway.SetSwitches); err != nil {
 		n.close()
 		return nil, err
 	}
+
+	n.register(registry)
 
 	n.mu.Lock()
 	warmed, err := n.apply(cfg)
@@ -129,7 +130,10 @@ func (n *Node) apply(cfg *config.Config) (warmed <-chan struct{}, err error) {
 	n.clients.SetLimits(cfg.Clients)
 	n.clients.SetTrustedProxies(cfg.TrustedProxies)
 	n.certs.Apply(cfg.TLS)
-	warmed = n.gateway.Apply(cfg, next.ownHost())
+	n.state.filters.Apply(cfg.Filters)
+	stores, retire := n.state.stores.Apply(cfg.Stores)
+	warmed = n.gateway.Apply(cfg, gateway.Surroundings{OwnHost: next.ownHost(), Filter: n.state.filters.Get, Stores: stores})
+	retire()
 	n.listeners.handOver(next, n.clients.Start)
 	n.apiListeners.handOver(nextAPI, func(l net.Listener) {
 		go n.api.Serve(l) //nolint:errcheck // it returns when the listener is closed
@@ -207,9 +211,6 @@ func (n *Node) Ready() bool { return n.ready.Load() }
 // Token returns the API's bearer token.
 func (n *Node) Token() string { return *n.token.Load() }
 
-// Purge drops cached responses.
-func (n *Node) Purge(purge client.Purge) (client.Purged, error) { return n.gateway.Purge(purge) }
-
 // ChangeUpstream resizes an upstream's pool or drains its servers.
 func (n *Node) ChangeUpstream(name string, change client.UpstreamChange) (client.UpstreamStatus, error) {
 	return n.gateway.ChangeUpstream(name, change)
@@ -229,6 +230,6 @@ func (n *Node) Status() client.Status {
 	status := n.gateway.Status()
 	status.Version, status.Started, status.Loaded = n.version, n.started, n.loaded
 	status.Listen, status.Connections = n.listeners.addresses(), n.clients.Connections()
-	status.Switches = n.state.switches.List()
+	status.Switches, status.Stores, status.Filters = n.state.switches.List(), n.state.stores.Status(), n.state.filters.Status()
 	return status
 }

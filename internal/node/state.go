@@ -7,6 +7,9 @@ import (
 	"github.com/weirproxy/weir/client"
 	"github.com/weirproxy/weir/internal/control"
 	"github.com/weirproxy/weir/internal/datadir"
+	"github.com/weirproxy/weir/internal/filter"
+	"github.com/weirproxy/weir/internal/httpcache"
+	"github.com/weirproxy/weir/internal/stores"
 	"github.com/weirproxy/weir/internal/stream"
 )
 
@@ -15,14 +18,22 @@ type state struct {
 	lock     io.Closer
 	engine   *stream.Engine
 	switches *control.Switches
+	filters  *filter.Set
+	stores   *stores.Set
 }
 
 // open leaves what it has opened for close, after an error too.
-func (s *state) open(dir string, applySwitches func(map[string]control.Switch)) (err error) {
+func (s *state) open(dir string, memory *httpcache.Store, applySwitches func(map[string]control.Switch)) (err error) {
 	if s.lock, err = datadir.Dir(dir).Open(); err != nil {
 		return err
 	}
 	if s.engine, err = stream.Start(dir); err != nil {
+		return err
+	}
+	if s.filters, err = filter.Open(s.engine, dir); err != nil {
+		return err
+	}
+	if s.stores, err = stores.Open(s.engine, memory); err != nil {
 		return err
 	}
 	s.switches, err = control.OpenSwitches(s.engine, applySwitches)
@@ -32,6 +43,12 @@ func (s *state) open(dir string, applySwitches func(map[string]control.Switch)) 
 func (s *state) close() {
 	if s.switches != nil {
 		s.switches.Close()
+	}
+	if s.stores != nil {
+		s.stores.Close()
+	}
+	if s.filters != nil {
+		s.filters.Close()
 	}
 	if s.engine != nil {
 		s.engine.Close()
@@ -56,4 +73,18 @@ func (n *Node) Switch(route string, asked client.Switch) (client.SwitchStatus, e
 	status := to.Status(route)
 	slog.Info("switched", "route", route, "mode", status.Mode, "ttl", asked.TTL, "for", asked.For)
 	return status, n.state.switches.Set(route, to)
+}
+
+// Purge drops cached responses, here and in the shared stores.
+func (n *Node) Purge(purge client.Purge) (client.Purged, error) {
+	purged, err := n.gateway.Purge(purge)
+	if err == nil {
+		err = n.state.stores.Share()
+	}
+	return purged, err
+}
+
+// AddToFilter makes ids pass a filter.
+func (n *Node) AddToFilter(name string, change client.FilterChange) (client.FilterAdded, error) {
+	return n.state.filters.Add(name, change.Add)
 }

@@ -35,11 +35,10 @@ func TestARefusedLoginIsExplainedWithoutThePassword(t *testing.T) {
 func TestAUserNeedsOnlyTheCommandsThatTheManualLists(t *testing.T) {
 	t.Parallel()
 	r := storetest.StartRedis(t, storetest.Options{Config: []string{
-		"user weir on >p ~* +mget +set +del +eval +get +exists +incr +rename +time +ping",
+		"user weir on >p ~* +mget +set +del +eval +get +time +ping",
 	}})
 	s := openRedis(t, "redis://weir:p@"+r.Addr, nil)
 	testValues(t, s.Shards()[0])
-	testIncrement(t, s.Shards()[0])
 	take(t, s, "bucket", time.Hour, time.Hour, 0, 0, true)
 }
 
@@ -59,16 +58,12 @@ func TestADatabaseIsKeptApartAndComesBackFromASnapshot(t *testing.T) {
 	storetest.Eventually(t, func() error { return holds(t.Context(), s, true, cache.Item{Key: "k"}) })
 }
 
-func TestAFullRedisStillIncrementsAndRefunds(t *testing.T) {
+func TestAFullRedisStillRefunds(t *testing.T) {
 	t.Parallel()
 	r := storetest.StartRedis(t, storetest.Options{})
 	s := openRedis(t, r.Addr, nil)
-	r.Do("SET", "count", "1", "EX", "100")
 	take(t, s, "bucket", 2*time.Hour, 2*time.Hour, 0, 0, true)
 	r.Do("CONFIG", "SET", "maxmemory", "1")
-	if n, err := s.Shards()[0].Increment(t.Context(), "count"); n != 2 || err != nil || r.Do("TTL", "count") == "-1" {
-		t.Errorf("got %d, %v, and a TTL of %s", n, err, r.Do("TTL", "count"))
-	}
 	take(t, s, "bucket", -time.Hour, 2*time.Hour, 0, 0, true)
 	take(t, s, "bucket", 2*time.Hour, 2*time.Hour, 0, time.Hour, false)
 }

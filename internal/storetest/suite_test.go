@@ -26,7 +26,6 @@ func TestEveryKindOfStore(t *testing.T) {
 			t.Run("values come back in the order asked", func(t *testing.T) { testValues(t, s) })
 			t.Run("large batches", func(t *testing.T) { testLargeBatches(t, s) })
 			t.Run("one Add wins", func(t *testing.T) { testAdd(t, s) })
-			t.Run("Increment", func(t *testing.T) { testIncrement(t, s) })
 			t.Run("items expire, and not early", func(t *testing.T) { testExpiry(t, s) })
 			if buckets, ok := r.open(t).(*redis.Store); ok {
 				take(t, buckets, "bucket", time.Hour, time.Hour, 0, 0, true)
@@ -91,22 +90,6 @@ func testAdd(t *testing.T, s cache.Shard) {
 		}
 	}
 	must(t, holds(t.Context(), s, true, taken, items[4]))
-}
-
-func testIncrement(t *testing.T, s cache.Shard) {
-	ctx := t.Context()
-	must(t, s.Set(ctx, []cache.Item{
-		{Key: "nine", Value: []byte("9")}, {Key: "long", Value: []byte("4611686018427387904")}, {Key: "word", Value: []byte("x")},
-	}))
-	if _, err := s.Increment(ctx, "word"); err == nil {
-		t.Error("a word was incremented")
-	}
-	for key, want := range map[string]uint64{"nine": 10, "long": 1<<62 + 1, "none": 0} {
-		if got, err := s.Increment(ctx, key); got != want || err != nil {
-			t.Errorf("%s: got %d, %v", key, got, err)
-		}
-	}
-	must(t, holds(ctx, s, true, cache.Item{Key: "nine", Value: []byte("10")}, cache.Item{Key: "none"}))
 }
 
 func testExpiry(t *testing.T, s cache.Shard) {

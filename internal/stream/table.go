@@ -19,14 +19,18 @@ type Table[T any] struct {
 // The engine's keys are subjects, in which a dot is not text.
 var keyCoding = base64.RawURLEncoding
 
-// OpenTable returns the table with this name, and makes it if need be.
-func OpenTable[T any](ctx context.Context, e *Engine, name string) (Table[T], error) {
-	bucket, err := e.js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: name})
-	return Table[T]{e, bucket}, err
+// LoadTable returns the table with this name, which it makes if need be, and all that it holds.
+func LoadTable[T any](e *Engine, name string) (t Table[T], all map[string]T, err error) {
+	ctx, cancel := context.WithTimeout(context.Background(), startTimeout)
+	defer cancel()
+	t.engine = e
+	if t.bucket, err = e.js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: name}); err == nil {
+		all, err = t.all(ctx)
+	}
+	return t, all, err
 }
 
-// All returns every value.
-func (t Table[T]) All(ctx context.Context) (map[string]T, error) {
+func (t Table[T]) all(ctx context.Context) (map[string]T, error) {
 	watcher, err := t.bucket.WatchAll(ctx, jetstream.IgnoreDeletes())
 	if err != nil {
 		return nil, err

@@ -13,14 +13,14 @@ func TestATableOutlivesItsServer(t *testing.T) {
 		}
 	}
 	dir := t.TempDir()
-	open := func() (*Engine, Table[int]) {
+	open := func() (*Engine, Table[int], map[string]int) {
 		e, err := Start(dir)
 		must(err)
-		table, err := OpenTable[int](t.Context(), e, "numbers")
+		table, all, err := LoadTable[int](e, "numbers")
 		must(err)
-		return e, table
+		return e, table, all
 	}
-	e, table := open()
+	e, table, _ := open()
 	must(table.Put("a..b *>", 1))
 	must(table.Put("gone", 2))
 	must(e.server.Load().DisableJetStream()) // as a full disk does
@@ -28,10 +28,9 @@ func TestATableOutlivesItsServer(t *testing.T) {
 	must(table.Put("late", 3))
 	e.Close()
 
-	e, table = open()
+	e, _, all := open()
 	defer e.Close()
-	all, err := table.All(t.Context())
-	if must(err); !maps.Equal(all, map[string]int{"a..b *>": 1, "late": 3}) {
+	if !maps.Equal(all, map[string]int{"a..b *>": 1, "late": 3}) {
 		t.Error(all)
 	}
 }
