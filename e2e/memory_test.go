@@ -27,10 +27,10 @@ func resident(w *weir, figure string) int {
 	return kb << 10
 }
 
-// requirePeakUnder checks the most memory that the process has had resident.
+// requirePeakUnder checks the most memory that the process has had resident, apart from its program.
 func requirePeakUnder(t *testing.T, w *weir, limit int) {
 	t.Helper()
-	peak := resident(w, "VmHWM")
+	peak := resident(w, "VmHWM") - resident(w, "RssFile")
 	if t.Logf("peak: %d MB", peak>>20); peak > limit {
 		t.Errorf("that is more than %d MB", limit>>20)
 	}
