@@ -68,7 +68,7 @@ func (r *ReadThrough[V]) Close() {
 // Get returns a key's value: from memory, from the store, or else from the loader, which runs once
 // however many callers want the key. When ctx ends Get returns, and the load goes on for the others.
 func (r *ReadThrough[V]) Get(ctx context.Context, key string) (value V, err error) {
-	found := true
+	var found bool
 	if e := r.cache.Get(key); e != nil && staleFor(e, clock.Now()) < 0 {
 		value, found = e.Value.value, !e.Value.absent
 	} else {

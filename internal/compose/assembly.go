@@ -71,14 +71,15 @@ func (a *assembly) gather() error {
 		if err := a.askReady(); err != nil {
 			return err
 		}
-		if a.running > 0 {
+		switch {
+		case a.running > 0:
 			if err := a.await(); err != nil {
 				return err
 			}
-		} else if a.crew == nil || rechecked || !a.dropPurged() {
+		case a.crew != nil && !rechecked && a.dropPurged():
+			rechecked = true // the second copies are fetched after the request came, so purges cannot starve it
+		default:
 			return nil
-		} else {
-			rechecked = true // the second copies were fetched after the request came, so purges cannot starve it
 		}
 	}
 }

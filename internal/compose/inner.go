@@ -16,7 +16,7 @@ const maxInner = 16 << 20
 // makeInner makes inner a GET with the client's fields, less those that ask for other than the whole,
 // plain content. It keeps its own memory.
 func makeInner(inner, req *exchange.Request) {
-	header, params, scratch := inner.Header[:0], inner.Params[:0], inner.Scratch
+	header, params, scratch := inner.Header[:0], inner.Params, inner.Scratch
 	for _, f := range req.Header {
 		if !exchange.HasPrefixFold(f.Name, "If-") && !exchange.HasPrefixFold(f.Name, "Content-") &&
 			!f.Is("Accept-Encoding") && !f.Is("Range") && !f.Is("Expect") {
@@ -25,7 +25,8 @@ func makeInner(inner, req *exchange.Request) {
 	}
 	*inner = *req
 	inner.Method, inner.Body, inner.Upgrade, inner.Inner = http.MethodGet, exchange.Body{Length: exchange.Unknown}, "", true
-	inner.Header, inner.Params, inner.Scratch = header, append(params, req.Params...), scratch
+	inner.Header, inner.Params, inner.Scratch = header, params, scratch
+	inner.Params = append(inner.Params[:0], req.Params...)
 }
 
 var errNotJSON = errors.New("the reply is not JSON")

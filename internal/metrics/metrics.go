@@ -84,9 +84,9 @@ func (r *Route) Observe(resp *exchange.Response, took time.Duration) {
 // ObservePart counts how a part of a page was answered.
 func (r *Route) ObservePart(resp *exchange.Response) {
 	r.outcomes[resp.Cache.Outcome].Add(1)
-	switch {
-	case resp.Degraded == "":
-	case resp.Degraded == exchange.DegradedStale:
+	switch resp.Degraded {
+	case "":
+	case exchange.DegradedStale:
 		r.stale.Add(1)
 	default:
 		r.fallbacks.Add(1)
