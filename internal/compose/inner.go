@@ -33,10 +33,10 @@ var errNotJSON = errors.New("the reply is not JSON")
 
 // readJSON leaves the response with a body in memory that is one JSON value.
 func readJSON(req *exchange.Request, resp *exchange.Response) error {
-	if err := resp.Body.Gather(req.Client, maxInner); err != nil {
+	if err := resp.Body.Gather(req.Client, maxInner); err != nil || resp.IsJSON {
 		return err
 	}
-	if resp.Body = exchange.Whole(bytes.TrimPrefix(resp.Body.Bytes, []byte("\uFEFF"))); !resp.IsJSON && !json.Valid(resp.Body.Bytes) {
+	if resp.Body = exchange.Whole(bytes.TrimPrefix(resp.Body.Bytes, []byte("\uFEFF"))); !json.Valid(resp.Body.Bytes) {
 		return errNotJSON
 	}
 	return nil
@@ -61,7 +61,7 @@ func (p *part) fetch(req *exchange.Request, resp *exchange.Response) (err error)
 		return err
 	case resp.Status/100 != 2:
 		return refusal(resp.Status)
-	case resp.Header.Has("Content-Encoding") || resp.Header.IsEventStream():
+	case !resp.IsJSON && (resp.Header.Has("Content-Encoding") || resp.Header.IsEventStream()):
 		return errNotJSON
 	case !p.text:
 		return readJSON(req, resp)

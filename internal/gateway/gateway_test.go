@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"regexp"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -39,7 +40,7 @@ func start(t *testing.T) (*Gateway, net.Conn) {
 		w.Header().Set("Content-Type", "application/json; charset=utf-8")
 		w.Header().Set("ETag", `"1"`)
 		w.Header().Set("Vary", "Accept-Language, Accept-Encoding")
-		fmt.Fprint(w, strings.Repeat(" ", 1500))
+		fmt.Fprint(w, strings.Repeat(" ", 1500), "1")
 	}))
 	t.Cleanup(backend.Close)
 	cfg, err := config.Parse("test", fmt.Appendf(nil, `
@@ -50,6 +51,7 @@ routes:
     match: GET /item/{sku}.html
     upstream: app
     cache: {ttl: 1h, vary: ["{cookie.region}", "{header.Accept-Language}"], bypass: ["{cookie.session}"], ignore: {query: [utm_*]}}
+  page: {match: "/page/{sku}", merge: {parts: {a: "/item/{sku}.html", b: "/plain?id={sku}"}}}
   guarded:
     match: GET /guarded/{sku}
     upstream: app
@@ -101,6 +103,7 @@ func TestAHitAllocatesNothing(t *testing.T) {
 		{"/item/a%20b.html?utm_source=x&q=1", browser},
 		{"/conditional", browser + "If-None-Match: W/\"1\"\r\n"},
 		{"/guarded/7?junk=1&area=2_1", browser + "X-Api-Key: k\r\nOrigin: https://shop.test\r\n"},
+		{"/page/1", browser},
 		{"/range", "Range: bytes=1-5\r\n"},
 	} {
 		text := fmt.Appendf(nil, "GET %s HTTP/1.1\r\nHost: h\r\n%s\r\n", request[0], request[1])
@@ -117,7 +120,7 @@ func TestAHitAllocatesNothing(t *testing.T) {
 		}
 		hits()
 		// A few belong to the passing of time, and to the log's buffer.
-		if allocations := hits(); allocations > 100 || !bytes.Contains(reply[:n], []byte("; hit")) {
+		if allocations := hits(); allocations > 100 || !regexp.MustCompile(`; hit|max-age=(600|59.)\r\nETag`).Match(reply[:n]) {
 			t.Errorf("%s: %d allocations in 2000 requests, the last answered with\n%.300s", request[0], allocations, reply)
 		}
 	}

@@ -16,6 +16,12 @@ func (r *read) answer() {
 	resp.Header = append(resp.Header[:0], o.header[:o.shown]...)
 	resp.Header.Add("Age", resp.Scratch.Int(int64(max(r.now.Sub(o.born), 0)/time.Second)))
 	r.addVary(&resp.Header)
+	if req.Inner { // which asks for the whole, plain body
+		compress.Relabel(resp, o.body.Origin, compress.Identity)
+		resp.Body, resp.IsJSON = exchange.Whole(o.body.Plain()), o.body.IsJSON()
+		resp.Copies = append(resp.Copies, exchange.Copy{Store: r.store, Entry: r.entry})
+		return
+	}
 
 	part, ranged := r.wantedRange()
 	coding := compress.Identity
@@ -24,9 +30,6 @@ func (r *read) answer() {
 	}
 	if AnswerCondition(req, resp) {
 		return
-	}
-	if req.Inner {
-		resp.IsJSON, resp.Copies = o.body.IsJSON(), append(resp.Copies, exchange.Copy{Store: r.store, Entry: r.entry})
 	}
 	body, grew := r.compressor.Form(o.body, coding)
 	if resp.Body = exchange.Whole(body); grew > 0 {
