@@ -113,7 +113,7 @@ func (a *assembly) askReady() error {
 		return errors.Join(delays...)
 	}
 	if a.crew == nil {
-		a.crew = newCrew(len(a.parts), a.timeout)
+		a.crew = newCrew(len(a.parts), a.timeout, a.req.Client)
 	}
 	httpcache.Prefetch(errors.Join(delays...))
 	for n, req := range waiting {

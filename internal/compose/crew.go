@@ -12,7 +12,9 @@ import (
 type crew struct {
 	results   chan result // never full
 	deadline  *time.Timer
+	due       time.Time
 	dismissed atomic.Bool
+	gathered  atomic.Int64 // bytes
 }
 
 // A result without a response is the deadline.
@@ -22,9 +24,12 @@ type result struct {
 	err   error
 }
 
-func newCrew(parts int, timeout time.Duration) *crew {
+func newCrew(parts int, timeout time.Duration, client exchange.Client) *crew {
+	if outer, ok := client.(*crew); ok { // a page within a page must be done in time for that one
+		timeout = min(timeout, time.Until(outer.due)*9/10)
+	}
 	results := make(chan result, parts+1)
-	return &crew{results: results, deadline: time.AfterFunc(timeout, func() { results <- result{} })}
+	return &crew{results: results, due: time.Now().Add(timeout), deadline: time.AfterFunc(timeout, func() { results <- result{} })}
 }
 
 func (c *crew) send(index int, p *part, req *exchange.Request) {
@@ -44,3 +49,17 @@ func (c *crew) dismiss() {
 
 func (c *crew) Gone() bool                { return c.dismissed.Load() }
 func (*crew) Inform(int, exchange.Header) {}
+
+// A rationed body ends once a page's parts are too large together.
+type rationed struct {
+	exchange.Stream
+	crew *crew
+}
+
+func (r rationed) Read(p []byte) (int, error) {
+	n, err := r.Stream.Read(p)
+	if r.crew.gathered.Add(int64(n)) > maxPage {
+		return 0, errPageTooLarge
+	}
+	return n, err
+}

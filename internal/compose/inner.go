@@ -31,12 +31,23 @@ func makeInner(inner, req *exchange.Request) {
 
 var errNotJSON = errors.New("the reply is not JSON")
 
-// readJSON leaves the response with a body in memory that is one JSON value.
+// readWhole leaves the response with its plain body in memory.
+func readWhole(req *exchange.Request, resp *exchange.Response) error {
+	if !resp.IsJSON && (resp.Header.Has("Content-Encoding") || resp.Header.IsEventStream()) {
+		return errNotJSON
+	}
+	if c, ok := req.Client.(*crew); ok && resp.Body.Stream != nil {
+		resp.Body.Stream = rationed{resp.Body.Stream, c}
+	}
+	return resp.Body.Gather(req.Client, maxInner)
+}
+
+// readJSON is readWhole for a body that must be one JSON value.
 func readJSON(req *exchange.Request, resp *exchange.Response) error {
-	if err := resp.Body.Gather(req.Client, maxInner); err != nil || resp.IsJSON {
+	if err := readWhole(req, resp); err != nil || resp.IsJSON {
 		return err
 	}
-	if resp.Body = exchange.Whole(bytes.TrimPrefix(resp.Body.Bytes, []byte("\uFEFF"))); !json.Valid(resp.Body.Bytes) {
+	if resp.Body = exchange.Whole(bytes.TrimPrefix(resp.Body.Bytes, []byte("\uFEFF"))); !exchange.IsJSON(resp.Body.Bytes) {
 		return errNotJSON
 	}
 	return nil
@@ -61,12 +72,10 @@ func (p *part) fetch(req *exchange.Request, resp *exchange.Response) (err error)
 		return err
 	case resp.Status/100 != 2:
 		return refusal(resp.Status)
-	case !resp.IsJSON && (resp.Header.Has("Content-Encoding") || resp.Header.IsEventStream()):
-		return errNotJSON
 	case !p.text:
 		return readJSON(req, resp)
 	}
-	if err := resp.Body.Gather(req.Client, maxInner); err != nil {
+	if err := readWhole(req, resp); err != nil {
 		return err
 	}
 	quoted, _ := json.Marshal(string(resp.Body.Bytes)) // a string always encodes
@@ -81,6 +90,7 @@ func (p *part) failure(err error) error {
 	switch {
 	case errors.Is(err, refusal(http.StatusNotFound)), isOwn && own.Status == http.StatusNotFound:
 		return exchange.NotFound("the part " + p.name + " was not found")
+	case isOwn && own.Status == http.StatusBadRequest && len(p.needs) > 0: // another part's values may be at fault
 	case isOwn && own.Status < http.StatusInternalServerError:
 		return err
 	}

@@ -46,7 +46,7 @@ func Call(callback string, req *exchange.Request, resp *exchange.Response, serve
 	if err := serve(inner); err != nil || resp.Status != http.StatusOK {
 		return err
 	}
-	if !isShareable(req, resp) {
+	if !isShareable(req, resp) || resp.Header.Lists("Cache-Control", "private") {
 		return errPersonal
 	}
 	if err := readJSON(inner, resp); err != nil {
@@ -66,7 +66,14 @@ func isShareable(req *exchange.Request, resp *exchange.Response) bool {
 	if resp.Impersonal {
 		return true
 	}
-	uncached := resp.Cache.Outcome == exchange.Pass || resp.Cache.Outcome == exchange.NoOutcome
-	dependsOn := func(name string) bool { return req.Header.Has(name) && (uncached || resp.Header.Lists("Vary", name)) }
-	return (!uncached || !httpcache.IsPersonal(resp.Header)) && !dependsOn("Cookie") && !dependsOn("Authorization")
+	if resp.Cache.Outcome != exchange.Pass && resp.Cache.Outcome != exchange.NoOutcome {
+		return !variesByUser(req, resp)
+	}
+	return !httpcache.IsPersonal(resp.Header) && !req.Header.Has("Cookie") && !req.Header.Has("Authorization")
+}
+
+// variesByUser reports whether a reply goes by a credential that a browser sends unasked.
+func variesByUser(req *exchange.Request, resp *exchange.Response) bool {
+	return req.Header.Has("Cookie") && resp.Header.Lists("Vary", "Cookie") ||
+		req.Header.Has("Authorization") && resp.Header.Lists("Vary", "Authorization")
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/weirproxy/weir/internal/exchange"
 	"github.com/weirproxy/weir/internal/rewrite"
 	"github.com/weirproxy/weir/internal/route"
+	"github.com/weirproxy/weir/internal/template"
 )
 
 // A Page is a merge, for the requests that match one pattern. It is an [exchange.Handler].
@@ -28,6 +29,9 @@ type part struct {
 	needs          []int
 	target         *rewrite.Target
 	handler        exchange.Handler
+	// What the path takes from the client beside the page's own URL.
+	fields  []string
+	address bool
 }
 
 // NewPage returns a page whose parts are answered by the handlers that routeOf gives.
@@ -44,7 +48,21 @@ func NewPage(cfg *config.Merge, pattern route.Pattern, params []string, routeOf 
 		c := cfg.Parts[name]
 		target := *c.Path
 		target.HasQuery = true // a part gets no query but its own
-		p.parts = append(p.parts, part{name, c.Optional, c.IsText(), indexes(c.Needs()), rewrite.NewTarget(&target, pattern, params), routeOf(c)})
+		next := part{
+			name: name, optional: c.Optional, text: c.IsText(), needs: indexes(c.Needs()),
+			target: rewrite.NewTarget(&target, pattern, params), handler: routeOf(c),
+		}
+		for _, ref := range slices.Concat(next.target.Path.Refs(), next.target.Query.Refs()) {
+			switch ref.Source {
+			case template.Header:
+				next.fields = append(next.fields, ref.Name)
+			case template.Cookie:
+				next.fields = append(next.fields, "Cookie")
+			case template.IP:
+				next.address = true
+			}
+		}
+		p.parts = append(p.parts, next)
 	}
 	return p
 }

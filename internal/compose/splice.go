@@ -3,6 +3,7 @@ package compose
 import (
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/weirproxy/weir/internal/exchange"
 	"github.com/weirproxy/weir/internal/httpcache"
@@ -69,13 +70,23 @@ func (a *assembly) describe(resp *exchange.Response) {
 			resp.Header.Add("Set-Cookie", resp.Scratch.Join(cookie))
 		}
 		for name := range s.resp.Header.List("Vary") {
-			if !(exchange.Field{Name: name}).Is("Accept-Encoding") && !resp.Header.Lists("Vary", name) {
-				resp.Header.Add("Vary", resp.Scratch.Join(name))
-			}
+			addVary(resp, name)
 		}
+		for _, name := range a.parts[i].fields {
+			addVary(resp, name)
+		}
+		terms.Private = terms.Private || a.parts[i].address
 	}
+	addVary(resp, a.req.Credential) // which covers a path with a token's claims in it
+	resp.Impersonal = resp.Impersonal && !terms.Private && !variesByUser(a.req, resp)
 	if stale {
 		resp.Degrade(exchange.DegradedStale)
 	}
 	terms.Describe(a.req, resp)
+}
+
+func addVary(resp *exchange.Response, name string) {
+	if name != "" && !strings.EqualFold(name, "Accept-Encoding") && !resp.Header.Lists("Vary", name) {
+		resp.Header.Add("Vary", resp.Scratch.Join(name))
+	}
 }

@@ -2,9 +2,10 @@ package compress
 
 import (
 	"bytes"
-	"encoding/json"
 	"sync"
 	"sync/atomic"
+
+	"github.com/weirproxy/weir/internal/exchange"
 )
 
 // Forms is a stored body in each coding that has been asked for. Each is made once.
@@ -49,7 +50,7 @@ func (f *Forms) Original() []byte {
 
 // IsJSON reports whether the plain body is one JSON value. It looks only once.
 func (f *Forms) IsJSON() bool {
-	f.checked.Do(func() { f.isJSON = json.Valid(f.plain) })
+	f.checked.Do(func() { f.isJSON = exchange.IsJSON(f.plain) })
 	return f.isJSON
 }
 

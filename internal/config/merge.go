@@ -82,6 +82,7 @@ func (m *Merge) check(r *report, path string) {
 	for name, part := range m.Parts {
 		at := path + ".parts." + name
 		r.require(!strings.Contains(name, "."), at, "a part's name has no dot")
+		r.require(name != exchange.DegradedStale, at, "in Weir-Degraded, this name stands for a stale copy")
 		r.require(part.IsText() || strings.EqualFold(part.As, "json"), at+".as", "must be json or text")
 		if part.Path == nil || part.Path.Path.String() == "" {
 			r.fault(at, "path is missing")

@@ -21,6 +21,8 @@ func TestPagesAndBatchesThatCannotWorkAreRefused(t *testing.T) {
 		"merge: {parts: {a: /item/1}}\n    cache: {ttl: 1s}":                                  "only a merge's parts are cached",
 		"upstream: app\n    path: /{parts.a.b}":                                               "is for the path of a part",
 		"upstream: app\n    internal: true\n    limits: {rate: 1/s}":                          "does nothing on an internal route",
+		"upstream: app\n    batch: {param: ids}\n    cache: {tags: ['{id}']}":                 "both an item's id and a parameter",
+		"upstream: app\n    batch: {param: ids}\n    path: /v2?x=1":                           "leaves out the ids",
 		"upstream: app\n    batch: {id: sku}":                                                 "batch.param",
 		"upstream: app\n    batch: {param: ids}\n    cache: false":                            "a batch needs the cache",
 		"upstream: app\n    cache: {store: core}":                                             "no store is named core",

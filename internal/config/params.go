@@ -43,6 +43,8 @@ type Param struct {
 	Required bool    `yaml:"required"`
 	// Repeat lets a query have it more than once.
 	Repeat bool `yaml:"repeat"`
+
+	list bool // a value is a batch's ids, each of which is checked
 }
 
 func (p *Param) setDefaults() { p.Type, p.Min, p.Max = paramTypes["string"], math.Inf(-1), math.Inf(1) }
@@ -68,6 +70,18 @@ func (p *Param) check(r *report, path string, inPath bool) {
 
 // Check returns what is wrong with a value, without quoting it.
 func (p *Param) Check(value string) error {
+	if !p.list {
+		return p.checkOne(value)
+	}
+	for id := range strings.SplitSeq(value, ",") {
+		if err := p.checkOne(id); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *Param) checkOne(value string) error {
 	size, ok := p.Type.measure(value)
 	switch {
 	case !ok:

@@ -97,49 +97,6 @@ func (rt *Route) check(r *report, path string) {
 	rt.checkTemplates(r, path)
 }
 
-// checkKind finds the keys that would do nothing on a page, a batch or an internal route.
-func (rt *Route) checkKind(r *report, path string) {
-	refuse := func(why string, keys ...string) {
-		for _, key := range keys {
-			r.require(!r.has(path+"."+key), path+"."+key, "%s", why)
-		}
-	}
-	if rt.Merge != nil {
-		rt.Merge.check(r, path+".merge")
-		refuse("does nothing on a merge; it belongs on the parts' routes", "upstream", "path", "timeout", "batch", "headers.request")
-		r.require(rt.Cache.Off || !r.has(path+".cache"), path+".cache", "only a merge's parts are cached, by their own routes")
-		rt.declare(rt.Merge.Select)
-	}
-	if rt.Batch != nil {
-		rt.Batch.check(r, path+".batch")
-		refuse("does not work on a batch", "cache.warm")
-		r.require(!rt.Cache.Off, path+".cache", "a batch needs the cache")
-		r.require(!rt.Cache.Ignore.Query.Match(rt.Batch.Param), path+".batch.param", "is also under cache.ignore")
-		rt.declare(rt.Batch.Param)
-	}
-	if rt.Internal {
-		refuse("does nothing on an internal route; it belongs on the page's", "limits", "cors", "jsonp", "max_body")
-	}
-	r.require(rt.JSONP == "" || rt.Params[ParamName(rt.JSONP)] == nil, path+".jsonp", "is checked by weir; leave it out of params")
-}
-
-// declare keeps params from dropping a query parameter that the route itself reads.
-func (rt *Route) declare(name string) {
-	if name != "" && rt.Params != nil && rt.Params[ParamName(name)] == nil {
-		param := &Param{Repeat: true}
-		param.setDefaults()
-		rt.Params[ParamName(name)] = param
-	}
-}
-
-// ItemParams returns the names of the parameters that the route's tags and exists can refer to.
-func (rt *Route) ItemParams(pattern route.Pattern) []string {
-	if rt.Batch != nil {
-		return append(rt.Params.Of(pattern), BatchID)
-	}
-	return rt.Params.Of(pattern)
-}
-
 // upstreams returns the names of those that the route uses, by their keys.
 func (rt *Route) upstreams() map[string]string {
 	all := map[string]string{}

@@ -73,6 +73,8 @@ func (rt *Route) checkTemplates(r *report, path string) {
 		for _, pattern := range rt.Match {
 			params := rt.Params.Of(pattern)
 			if strings.HasPrefix(key, ".cache.tags") || strings.HasPrefix(key, ".exists") || key == ".cache.shard" {
+				r.require(rt.Batch == nil || rt.Batch.Param == BatchID || !slices.Contains(params, BatchID) || !strings.Contains(t.String(), "{id}"), at,
+					"{id} is both an item's id and a parameter; give the parameter another name")
 				params = rt.ItemParams(pattern)
 			}
 			_, err := t.Bind(params)

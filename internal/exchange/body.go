@@ -2,7 +2,9 @@ package exchange
 
 import (
 	"bytes"
+	"encoding/json"
 	"io"
+	"unicode/utf8"
 )
 
 // A Stream is a body that is still arriving. Read returns io.EOF only if the body was whole.
@@ -44,6 +46,9 @@ func (b *Body) Discard() {
 	}
 	*b = Body{}
 }
+
+// IsJSON reports whether a body is one JSON value, in UTF-8 as that must be.
+func IsJSON(body []byte) bool { return json.Valid(body) && utf8.Valid(body) }
 
 // ErrTooLarge is returned for a body that does not fit where it is to go.
 var ErrTooLarge = &Error{Status: 502, Code: "http_response_body_size", Detail: "the backend's response is too large"}

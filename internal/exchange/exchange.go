@@ -61,13 +61,15 @@ type Request struct {
 	// Affinity is the text by which a hashing balancer chooses the server. Empty means any server.
 	Affinity string
 
-	ID       string
-	Start    time.Time
-	Waited   time.Duration // since Start, for a limit or for signing keys
-	Params   []string      // the values of the route's parameters, decoded
-	Claims   string        // the JSON of a verified token; not borrowed
-	Observer Observer
-	Scratch  Scratch
+	ID     string
+	Start  time.Time
+	Waited time.Duration // since Start, for a limit or for signing keys
+	Params []string      // the values of the route's parameters, decoded
+	// Credential is the name of the field that auth has checked, if it has: the route's, or else the page's.
+	Credential string
+	Claims     string // the JSON of a verified token; not borrowed
+	Observer   Observer
+	Scratch    Scratch
 }
 
 // Path returns the target's path, still escaped.
@@ -102,22 +104,23 @@ func (r *Request) Detach() *Request {
 		params[i] = strings.Clone(value)
 	}
 	return &Request{
-		Method:   "GET",
-		Scheme:   strings.Clone(r.Scheme),
-		Host:     strings.Clone(r.Host),
-		Target:   strings.Clone(r.Target),
-		Header:   r.Header.Clone(),
-		Body:     Body{Length: Unknown},
-		IP:       strings.Clone(r.IP),
-		Trusted:  r.Trusted,
-		Site:     strings.Clone(r.Site),
-		ID:       strings.Clone(r.ID),
-		Start:    r.Start,
-		Params:   params,
-		Addr:     r.Addr,
-		Waited:   r.Waited,
-		Claims:   r.Claims,
-		Affinity: strings.Clone(r.Affinity),
+		Method:     "GET",
+		Scheme:     strings.Clone(r.Scheme),
+		Host:       strings.Clone(r.Host),
+		Target:     strings.Clone(r.Target),
+		Header:     r.Header.Clone(),
+		Body:       Body{Length: Unknown},
+		IP:         strings.Clone(r.IP),
+		Trusted:    r.Trusted,
+		Site:       strings.Clone(r.Site),
+		ID:         strings.Clone(r.ID),
+		Start:      r.Start,
+		Params:     params,
+		Addr:       r.Addr,
+		Waited:     r.Waited,
+		Credential: r.Credential,
+		Claims:     r.Claims,
+		Affinity:   strings.Clone(r.Affinity),
 	}
 }
 

@@ -67,9 +67,6 @@ func (c compilation) way(upstream string) way {
 	if store := c.plan.Stores[c.config.Cache.Store]; store != nil {
 		stage.Tier, stage.SharedIdentity = store.Tier, upstream+" "+c.plan.config.Upstreams[upstream].Identity()+asked
 	}
-	if c.config.Auth != nil {
-		stage.Credential = string(c.config.Auth.Header)
-	}
 	if switched.Mode == client.CacheOnly {
 		stage.Origin = barrier{switched}
 	}

@@ -20,10 +20,20 @@ func (p *plan) match(req *exchange.Request) (*compiledRoute, error) {
 		}
 	}
 	found, err := p.find(req)
-	if err == nil && found.internal { // and no wider route, which might lead to the same page
+	if err == nil && (found.internal || p.hides && found.pattern.Method == "" && p.isInternal(req)) {
 		return nil, unrouted(nil)
 	}
 	return found, err
+}
+
+// isInternal reports whether the path of a write is an internal route's. No wider route may take it, since
+// that might lead to the same page.
+func (p *plan) isInternal(req *exchange.Request) bool {
+	if req.IsRead() {
+		return false
+	}
+	found, ok, _ := p.routes.Match(&exchange.Request{Method: http.MethodGet, Host: req.Host, Target: req.Target})
+	return ok && found.internal
 }
 
 // find is match for the parts of pages too.

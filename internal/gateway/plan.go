@@ -35,6 +35,7 @@ type basis struct {
 	guards     map[string]*guard.Guard // by pattern
 	compressor *compress.Compressor
 	restricts  bool // some route's guard does
+	hides      bool // some route is internal
 	respells   bool // some route's keys have another query than its URLs
 }
 
@@ -67,6 +68,7 @@ func (g *Gateway) Apply(cfg *config.Config, around Surroundings) (warmed <-chan 
 			b.guards[pattern.String()] = guard.New(cfg, name, pattern, &g.keep, func(store string) guard.Counter { return around.Stores[store] })
 			b.restricts = b.restricts || r.Internal || b.guards[pattern.String()].Restricts()
 		}
+		b.hides = b.hides || r.Internal
 		b.respells = b.respells || r.Params != nil || r.Batch != nil || len(r.Cache.Ignore.Query) > 0
 	}
 	g.store.Resize(cfg.Cache)

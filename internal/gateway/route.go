@@ -57,7 +57,10 @@ func (r *compiledRoute) serve(req *exchange.Request, resp *exchange.Response) er
 	if divert := pass.Divert; callback == "" {
 		err = r.answer(req, resp, divert)
 	} else {
-		err = compose.Call(callback, req, resp, func(inner *exchange.Request) error { return r.answer(inner, resp, divert) })
+		err = compose.Call(callback, req, resp, func(inner *exchange.Request) error {
+			defer r.edit(req, resp) // which may make it private
+			return r.answer(inner, resp, divert)
+		})
 	}
 	if err == nil && resp.Spliced {
 		compose.Seal(req, resp, r.compressor)

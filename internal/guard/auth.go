@@ -45,6 +45,7 @@ func (a *auth) check(req *exchange.Request) error {
 	if a == nil {
 		return nil
 	}
+	req.Credential = a.header
 	given, fields := "", 0
 	for value := range req.Header.Values(a.header) {
 		given, fields = value, fields+1

@@ -15,7 +15,7 @@ func (r *read) answer() {
 	resp.Status, resp.Reason, resp.Encoded = o.status, o.phrase, true
 	resp.Header = append(resp.Header[:0], o.header[:o.shown]...)
 	resp.Header.Add("Age", resp.Scratch.Int(int64(max(r.now.Sub(o.born), 0)/time.Second)))
-	r.addVary(&resp.Header)
+	r.addVary(req, &resp.Header)
 	if req.Inner { // which asks for the whole, plain body
 		compress.Relabel(resp, o.body.Origin, compress.Identity)
 		resp.Body, resp.IsJSON = exchange.Whole(o.body.Plain()), o.body.IsJSON()

@@ -66,6 +66,18 @@ func (b *batch) split(req *exchange.Request) (l idList, err error) {
 	return l, nil
 }
 
+// filter leaves out the ids that do not exist, and reports whether there were any.
+func (b *batch) filter(req *exchange.Request, l *idList) bool {
+	asked := len(l.ids)
+	if b.exists != nil {
+		l.ids = slices.DeleteFunc(l.ids, func(id string) bool {
+			b.aim(req, *l, id)
+			return !b.exists(req)
+		})
+	}
+	return len(l.ids) < asked
+}
+
 // aim makes a request one for some ids. Its last parameter becomes the first of them.
 func (b *batch) aim(req *exchange.Request, l idList, ids ...string) {
 	target := append(req.Scratch.Tail(), l.before...)

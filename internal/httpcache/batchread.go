@@ -14,34 +14,51 @@ import (
 type batchRead struct {
 	read // a copy, or every read would be on the heap
 	idList
-	items   []*entry // for each id; nil if it is known not to exist
-	missing []int
-	wants   []cache.Want[object] // for each that is missing
-	status  exchange.CacheStatus
-	stale   bool // some item stands in for a failure
+	items    []*entry // for each id
+	filtered bool     // some ids have been left out
+	missing  []int
+	wants    []cache.Want[object] // for each that is missing
+	status   exchange.CacheStatus
+	stale    bool // some item stands in for a failure
 }
 
 // runBatch is the life of a batch.
-func (r *read) runBatch(list idList) error {
-	req, asked, params := r.req, r.req.Target, slices.Clone(r.req.Params)
+func (r *read) runBatch() error {
+	req := r.req
+	list, err := r.batch.split(req)
+	if err != nil {
+		return err
+	}
+	target, params := req.Target, slices.Clone(req.Params)
+	defer func() { req.Target, req.Params = target, append(req.Params[:0], params...) }()
 	req.Params = append(req.Params, "")
-	b := batchRead{read: *r, idList: list, items: make([]*entry, len(list.ids))}
+	if len(list.ids)*(len(list.before)+len(list.after)) > maxKeysSize {
+		return exchange.Refuse(http.StatusRequestURITooLong, "the URL is too long for so many ids")
+	}
+	filtered := r.batch.filter(req, &list)
+	b := batchRead{read: *r, idList: list, items: make([]*entry, len(list.ids)), filtered: filtered}
 	why, err := b.gather()
-	req.Target, req.Params = asked, append(req.Params[:0], params...)
 	switch {
 	case err != nil:
 		r.resp.Cache = exchange.CacheStatus{Outcome: exchange.Pass, Forward: "uri-miss", Reason: string(failed)}
 		return err
 	case why != "":
+		r.batch.aim(req, list, list.ids...)
 		return r.passWhole(why)
 	}
 	b.splice()
 	return nil
 }
 
+// maxKeysSize bounds the keys of a batch's items, each of which repeats the rest of its URL.
+const maxKeysSize = 1 << 20
+
 // gather finds each item, unless there is a reason why the request must go through whole.
 func (b *batchRead) gather() (why reason, err error) {
 	b.status = exchange.CacheStatus{Outcome: exchange.Hit, TTL: maxSeconds}
+	if why = b.excludes(b.req, b.class); why != "" && len(b.ids) > 0 {
+		return why, nil
+	}
 	for round := 0; ; round++ {
 		if why = b.lookUp(); why != "" || len(b.missing) == 0 {
 			return why, nil
@@ -50,7 +67,7 @@ func (b *batchRead) gather() (why reason, err error) {
 			return why, err
 		}
 		// The items that were at hand may have been purged while it waited for the others.
-		if !slices.ContainsFunc(b.items, func(e *entry) bool { return e != nil && b.store.cache.Dropped(e) }) {
+		if !slices.ContainsFunc(b.items, b.store.cache.Dropped) {
 			return "", nil
 		}
 	}
@@ -65,9 +82,7 @@ func (b *batchRead) lookUp() reason {
 		if e := b.items[i]; e != nil && !b.store.cache.Dropped(e) {
 			continue
 		}
-		if b.batch.aim(b.req, b.idList, id); b.batch.exists != nil && !b.batch.exists(b.req) {
-			continue
-		}
+		b.batch.aim(b.req, b.idList, id)
 		b.find(b.policy.key(b.req))
 		if why := b.needsWhole(); why != "" {
 			return why
@@ -109,7 +124,7 @@ func (b *batchRead) fill() (reason, error) {
 			b.warn("serving a stale copy", b.req, result.Err)
 			b.stale = true
 		} else if b.entry == nil {
-			return badStatus, nil
+			return notABatch, nil
 		}
 		if why := b.needsWhole(); why != "" {
 			return why, nil
@@ -174,11 +189,10 @@ func (b *batchRead) splice() {
 	}
 	body = append(body, brackets[0])
 	start, terms := len(body), Strictest{}
+	if b.filtered { // and the filter may learn of them at any time
+		terms.Add(nil, 0)
+	}
 	for _, e := range b.items {
-		if e == nil { // and the filter may learn of it at any time
-			terms.Add(nil, 0)
-			continue
-		}
 		o := &e.Value
 		terms.Add(o.header[:o.shown], b.now.Sub(o.born))
 		if b.req.Inner {
@@ -202,7 +216,7 @@ func (b *batchRead) splice() {
 	resp.Scratch.Keep(body)
 	resp.Status, resp.Body, resp.Cache, resp.Spliced, resp.IsJSON = http.StatusOK, exchange.Whole(body), b.status, true, true
 	resp.Header.Add("Content-Type", "application/json")
-	b.addVary(&resp.Header)
+	b.addVary(b.req, &resp.Header)
 	if terms.Describe(b.req, resp); b.stale {
 		resp.Degrade(exchange.DegradedStale)
 	}

@@ -3,10 +3,10 @@ package httpcache
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"math/rand/v2"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -20,11 +20,12 @@ import (
 // A batchReply is an answer from the origin, cut into its items.
 type batchReply struct {
 	*batchFetch
-	resp  *exchange.Response
-	terms terms
-	why   reason
-	began cache.Stamp
-	items map[string][]item // an array may have several with one id
+	resp     *exchange.Response
+	terms    terms
+	why      reason
+	began    cache.Stamp
+	items    map[string][]item // an array may have several with one id
+	doubtful bool              // it proves no absence
 }
 
 type item struct {
@@ -42,14 +43,18 @@ func (r *batchReply) parse() error {
 	}
 	coding, _ := compress.Of(r.resp.Header) // an unknown one is not JSON
 	body, err := compress.Decode(coding, r.resp.Body.Bytes, limit)
-	if body = bytes.TrimPrefix(body, []byte("\uFEFF")); err != nil || !json.Valid(body) {
+	if body = bytes.TrimPrefix(body, []byte("\uFEFF")); err != nil || !exchange.IsJSON(body) {
 		return cmp.Or(err, misshapen("is not JSON"))
 	}
 	all := gjson.ParseBytes(body)
+	others := r.batch.Items != "" && len(all.Map()) > 1
 	if r.batch.Items != "" {
 		all = all.Get(gjson.Escape(r.batch.Items))
 	}
 	switch {
+	case others && all.Exists() && all.Type == gjson.Null: // the others may be an error
+		r.doubtful = true
+		return nil
 	case r.batch.ID != "" && all.Exists() && all.Type == gjson.Null: // how Go encodes an empty list
 		return nil
 	case r.batch.ID != "" && !all.IsArray():
@@ -83,12 +88,19 @@ func (r *batchReply) file(flights []*cache.Flight[object], ids []string) {
 	}))
 	model.vary, model.edition = varyNames(model.header), r.edition
 	tags, found := responseTags(r.resp.Header), 0
+	if len(tags)*len(ids) > maxItemTags {
+		return
+	}
 	for _, id := range ids {
 		found += min(len(r.items[id]), 1)
 	}
+	spellings := map[string]bool{}
+	for id := range r.items {
+		spellings[loosely(id)] = true
+	}
 	for n, flight := range flights {
 		items := r.items[ids[n]]
-		if len(items) == 0 && found < len(r.items) {
+		if len(items) == 0 && (r.doubtful || found < len(r.items) || spellings[loosely(ids[n])]) {
 			continue
 		}
 		r.batch.aim(r.req, r.list, ids[n])
@@ -101,6 +113,12 @@ func (r *batchReply) file(flights []*cache.Flight[object], ids []string) {
 		flight.Settle(e, r.why == "" && r.staleAt(e).After(e.Value.born))
 	}
 }
+
+// loosely returns what an id's spellings share, on a backend that ignores letter case or reads it as a number.
+func loosely(id string) string { return strings.ToLower(strings.TrimLeft(id, "+0")) }
+
+// maxItemTags bounds the tags of a reply's items together, since each gets all that the origin has given.
+const maxItemTags = 100_000
 
 func (r *batchReply) fill(o *object, items []item) error {
 	o.status, o.terms, o.share = http.StatusOK, r.terms, 1-r.Jitter*rand.Float64()

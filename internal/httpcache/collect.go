@@ -63,8 +63,8 @@ func (f *fetch) unstatedVary() (names []string) {
 	if !f.trimmed && f.resp.Header.Has("Content-Encoding") {
 		names = append(names, acceptEncoding)
 	}
-	if !f.trimmed && f.credential != "" && !f.resp.Header.Lists("Cache-Control", "public") {
-		names = append(names, f.credential)
+	if !f.trimmed && f.req.Credential != "" && !f.resp.Header.Lists("Cache-Control", "public") {
+		names = append(names, f.req.Credential)
 	}
 	return names
 }

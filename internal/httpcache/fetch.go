@@ -230,7 +230,7 @@ func (f *fetch) relay() error {
 		return errAskAgain
 	}
 	resp.Header = slices.DeleteFunc(resp.Header, isForWeir)
-	f.addVary(&resp.Header)
+	f.addVary(req, &resp.Header)
 	resp.Cache.Outcome, resp.Cache.Reason = exchange.Pass, string(f.why)
 	if f.whole {
 		AnswerCondition(req, resp)
@@ -247,8 +247,8 @@ func (f *fetch) dependsOn() []string {
 	names := varyNames(f.resp.Header)
 	switch f.resp.Status {
 	case http.StatusUnauthorized, http.StatusForbidden, http.StatusFound, http.StatusSeeOther, http.StatusTemporaryRedirect:
-		if names = append(names, "cookie"); f.credential != "" {
-			names = append(names, strings.ToLower(f.credential))
+		if names = append(names, "cookie"); f.req.Credential != "" {
+			names = append(names, strings.ToLower(f.req.Credential))
 		}
 	}
 	return names

@@ -29,7 +29,6 @@ type policy struct {
 	tags    []template.Template
 	edition uint64 // changes with the route's name, tags, valid and override
 
-	credential  string
 	overrideTTL time.Duration
 
 	// What vary and the rewrites add to the key. Parameters and the query are there already.
@@ -42,7 +41,7 @@ func newPolicy(r Route) policy {
 	cfg := r.Cache
 	p := policy{
 		RouteCache: cfg, routeTag: routeTag + r.Name, trimmed: cfg.TTL != 0 || r.Batch != nil, tags: bind(cfg.Tags, r.Params),
-		shard: cfg.Shard.MustBind(r.Params), credential: r.Credential, overrideTTL: r.Override.TTL,
+		shard: cfg.Shard.MustBind(r.Params), overrideTTL: r.Override.TTL,
 	}
 	if r.Override.KeepStale {
 		p.StaleIfError = config.Forever
@@ -72,7 +71,7 @@ func newPolicy(r Route) policy {
 		shape += fmt.Sprintf(" %q %q %q %q", r.Batch.Param, r.Batch.ID, r.Batch.Items, cfg.Valid)
 	}
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %s", r.OriginIdentity, shape))
-	p.prefix, p.sharedPrefix = string(sum[:12]), fmt.Sprintf("%q %s %s %q\n", r.SharedIdentity, shape, checks, r.Credential)
+	p.prefix, p.sharedPrefix = string(sum[:12]), fmt.Sprintf("%q %s %s\n", r.SharedIdentity, shape, checks)
 	p.edition = maphash.String(fingerprintSeed, fmt.Sprint(checks, r.Override)) | 1
 	return p
 }
@@ -96,7 +95,7 @@ func (p *policy) keysCookie(name string) bool {
 func (p *policy) classOf(req *exchange.Request) (c class) {
 	for _, f := range req.Header {
 		switch {
-		case p.trimmed && f.Is(p.credential): // checked, and then withheld
+		case p.trimmed && f.Is(req.Credential): // checked, and then withheld
 		case f.Is("Authorization") && !p.keysHeader(f.Name):
 			c |= withAuthorization
 		case f.Is("Cookie") && !p.trimmed:

@@ -23,10 +23,8 @@ type Route struct {
 	Params []string // the names of its requests' parameters
 	// Rewrites are the templates that shape what the origin is asked. What they refer to is keyed.
 	Rewrites []template.Template
-	// Credential is the field that the route's auth has checked, if it has one.
-	Credential string
-	Override   Override
-	Origin     exchange.Handler
+	Override Override
+	Origin   exchange.Handler
 	// OriginIdentity changes when the origin's content does, and with it every key.
 	OriginIdentity string
 	// Tier is the store that it shares with other nodes, if any. SharedIdentity is for the keys there, and
@@ -89,18 +87,11 @@ func (s *Stage) Serve(req *exchange.Request, resp *exchange.Response) error {
 		return err
 	}
 	r := read{Stage: s, req: req, resp: resp, class: s.classOf(req), now: req.Start.Add(req.Waited)}
-	var list idList
 	if s.batch != nil {
-		var err error
-		if list, err = s.batch.split(req); err != nil {
-			return err
-		}
+		return r.runBatch()
 	}
 	if why := s.excludes(req, r.class); why != "" {
 		return r.passWhole(why)
-	}
-	if s.batch != nil {
-		return r.runBatch(list)
 	}
 	return r.run()
 }

@@ -11,11 +11,11 @@ import (
 
 // Strictest gathers what several responses say about caching, for one that is made of them all.
 type Strictest struct {
-	NoStore bool
+	NoStore, Private bool
 
-	private, mustRevalidate, noTransform bool
-	any                                  bool
-	left                                 time.Duration // of the least fresh
+	mustRevalidate, noTransform bool
+	any                         bool
+	left                        time.Duration // of the least fresh
 }
 
 // Add takes in a response whose age is this much more than its Age says. One that states no lifetime has
@@ -37,13 +37,13 @@ func (s *Strictest) Add(header exchange.Header, age time.Duration) {
 	if left = max(left-stated-age, 0); !s.any || left < s.left {
 		s.any, s.left = true, left
 	}
-	s.private = s.private || header.Has("Set-Cookie")
+	s.Private = s.Private || header.Has("Set-Cookie")
 	s.NoStore = s.NoStore || header.Lists("Surrogate-Control", "no-store")
 	s.noTransform = s.noTransform || d.noTransform
 }
 
 func (s *Strictest) restrict(d directives, left *time.Duration) {
-	s.NoStore, s.private = s.NoStore || d.noStore, s.private || d.private
+	s.NoStore, s.Private = s.NoStore || d.noStore, s.Private || d.private
 	s.mustRevalidate = s.mustRevalidate || d.mustRevalidate || d.proxyRevalidate || d.sharedMaxAge != unset
 	if d.noCache {
 		*left = 0
@@ -67,7 +67,7 @@ func (s *Strictest) Describe(req *exchange.Request, resp *exchange.Response) {
 		}
 	}
 	// must-revalidate also lets a shared cache keep the answer to a request with Authorization (RFC 9111, 3.5).
-	if s.private || s.mustRevalidate && req.Header.Has("Authorization") {
+	if s.Private || s.mustRevalidate && req.Header.Has("Authorization") {
 		b = append(b, ", private"...)
 	}
 	if s.noTransform {

@@ -30,6 +30,7 @@ const (
 	partial     reason = "partial"
 	eventStream reason = "event-stream"
 	hasTrailers reason = "trailers"
+	notABatch   reason = "not-a-batch"
 	tooLarge    reason = "too-large"
 	tooSlow     reason = "too-slow"
 	noRoom      reason = "no-room"

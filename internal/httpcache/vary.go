@@ -109,14 +109,14 @@ func (p *policy) mismatch(o *object, req *exchange.Request, c class) string {
 }
 
 // addVary tells caches further on what the route's key holds, and that it takes a credential.
-func (p *policy) addVary(header *exchange.Header) {
+func (p *policy) addVary(req *exchange.Request, header *exchange.Header) {
 	for _, name := range p.keyedHeaders {
 		if !header.Lists("Vary", name) {
 			header.Add("Vary", name)
 		}
 	}
-	if p.credential != "" && !header.Lists("Vary", p.credential) {
-		header.Add("Vary", p.credential)
+	if req.Credential != "" && !header.Lists("Vary", req.Credential) {
+		header.Add("Vary", req.Credential)
 	}
 	if p.keysSomeCookie && !header.Lists("Vary", "Cookie") {
 		header.Add("Vary", "Cookie")

@@ -50,7 +50,7 @@ func (r *read) learnSite() {
 	}
 	if i := slices.Index(r.warmPaths, r.KeyedTarget(r.req)); i >= 0 {
 		site := r.req.Detach()
-		site.Target, site.IP, site.ID, site.Params, site.Claims = r.warmPaths[i], "", "", nil, ""
+		site.Target, site.IP, site.ID, site.Params, site.Claims, site.Credential = r.warmPaths[i], "", "", nil, "", ""
 		site.Header = slices.DeleteFunc(site.Header, func(f exchange.Field) bool { return !describesSite(f) }).Clone()
 		r.store.sites.add(r.routeTag+site.Target, site)
 	}

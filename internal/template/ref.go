@@ -82,21 +82,21 @@ func (r Ref) values(req *exchange.Request, yield func(string) bool) {
 	case Query:
 		formValues(req.Query(), r.Name, yield)
 	case JWT:
-		yieldAll(jsonValues(gjson.Parse(req.Claims), r.Name, equal), yield)
+		yieldAll(members(gjson.Parse(req.Claims), r.Name, equal), yield)
 	case Body:
 		body := strings.TrimLeft(string(req.Body.Bytes), "\uFEFF \t\r\n")
 		isJSON := strings.HasPrefix(body, "{") || strings.HasPrefix(body, "[") // which many clients label as a form
 		if isJSON {
-			yieldAll(jsonValues(gjson.Parse(body), r.Name, strings.EqualFold), yield) // as some backends read it
+			yieldAll(members(gjson.Parse(body), r.Name, strings.EqualFold), yield) // as some backends read it
 		} else if req.Header.MediaType() == "application/x-www-form-urlencoded" {
 			formValues(body, r.Name, yield)
 		}
 	}
 }
 
-func yieldAll(values []string, yield func(string) bool) {
+func yieldAll(values []gjson.Result, yield func(string) bool) {
 	for _, value := range values {
-		if !yield(value) {
+		if !yield(value.String()) {
 			return
 		}
 	}
