@@ -48,6 +48,13 @@ func newGeneration(start Stamp) generation {
 
 func (f *fences) init() { f.seed, f.newer = maphash.MakeSeed(), newGeneration(0) }
 
+// fencesFrom returns fences that know nothing of the purges up to start.
+func fencesFrom(start Stamp, perGen int) *fences {
+	f := &fences{seed: maphash.MakeSeed(), newer: newGeneration(start), floor: start, perGen: perGen}
+	f.last.Store(uint64(start))
+	return f
+}
+
 func (f *fences) resize(bytes int64) {
 	f.mu.Lock()
 	defer f.mu.Unlock()

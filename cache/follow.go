@@ -67,10 +67,10 @@ func (s *shard[V]) sync(upTo Stamp) error {
 		case err != nil:
 			return err
 		case !sound:
-			setbacks += 10
-			if err := s.startOver(); err != nil {
+			if err := s.startOver(setbacks >= 10); err != nil {
 				return err
 			}
+			setbacks += 10
 			continue
 		}
 		owed, appended, err := s.pay(upTo)
@@ -100,6 +100,7 @@ func (s *shard[V]) catchUp() (sound bool, err error) {
 		found, hint := number(values[0]), number(values[1])
 		last, _ := decodeRecord(values[2])
 		switch {
+		case found != epoch && j.joined && s.finish(epoch, hint, values[3:]):
 		case found == 0 || found < epoch:
 			return false, nil
 		case found > epoch:
@@ -130,7 +131,7 @@ func (s *shard[V]) apply(epoch, hint int64, stored [][]byte) (more bool) {
 		case !ok:
 			s.miss(epoch, at+1)
 			continue
-		case j.expect(r, s.cache.Now()):
+		case j.expect(r):
 			for _, p := range r.purges() {
 				s.cache.PurgeHere(p)
 			}
@@ -138,6 +139,15 @@ func (s *shard[V]) apply(epoch, hint int64, stored [][]byte) (more bool) {
 		j.advance(r.id)
 	}
 	return true
+}
+
+// finish is apply for a log that has been replaced, whose last purges the memory still needs. A record of
+// this cache's own pays no debt there.
+func (s *shard[V]) finish(epoch, hint int64, stored [][]byte) (more bool) {
+	s.log.mu.Lock()
+	s.log.paying = record{}
+	s.log.mu.Unlock()
+	return s.apply(epoch, hint, stored)
 }
 
 // miss skips records that are gone. If they are news, they may have been about anything in memory.
@@ -164,8 +174,9 @@ func (j *journal) arrive() bool {
 	return j.joined
 }
 
-// startOver begins a new epoch, which empties the shard for every cache.
-func (s *shard[V]) startOver() error {
+// startOver begins a new epoch, which empties the shard for every cache. Of several that find no log,
+// one wins, and may have purges in it by now: the others replace it only if they have found fault again.
+func (s *shard[V]) startOver(again bool) error {
 	j := s.log
 	j.leave()
 	j.mu.Lock()
@@ -174,7 +185,7 @@ func (s *shard[V]) startOver() error {
 	j.mu.Unlock()
 	epoch := numbered(s.epochKey(), max(time.Now().UnixMicro(), was.Epoch+1))
 	err := s.call(func(ctx context.Context) error {
-		if added, err := s.Add(ctx, epoch); err != nil || added[0] || was == (Mark{}) { // of several that start at once, one wins
+		if added, err := s.Add(ctx, epoch); err != nil || added[0] || !again && !was.Behind {
 			return err
 		}
 		return s.Set(ctx, epoch)

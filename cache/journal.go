@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // A journal is what a cache knows of one shard's log of purges.
@@ -23,8 +24,7 @@ type journal struct {
 	joined bool    // the log of mark.Epoch has been read, up to at
 	at     int64   // the last record that has been applied
 	lastID int64   // of that record
-	floor  int64   // nothing is known of the records up to this one
-	before []Stamp // for each record above the floor, a stamp from before it was applied; never descending
+	fences *fences // of the records, whose numbers are its stamps
 	owed   []debt  // this cache's purges that are not in the log yet
 	paying record  // the last that it has tried to append; the first of its debts are in it
 }
@@ -46,8 +46,10 @@ type debt struct {
 }
 
 const (
-	// maxRecords is how many records a log keeps. An entry that is older than all of them counts as absent.
+	// maxRecords is how many records a log keeps, and maxNames how many of their names a journal does at least.
+	// An entry that is older than all of those counts as absent.
 	maxRecords = 1 << 15
+	maxNames   = 1 << 14
 	maxDebts   = 1 << 16
 	// A longer name is logged as a prefix, which purges no less.
 	maxName = 1 << 10
@@ -71,20 +73,21 @@ func (j *journal) owe(p Purge, before Stamp) {
 }
 
 // began returns the stamp for an entry that was written at this point of the log, and has been read since
-// now. It reports false if the entry may have missed a purge that is no longer known.
-func (j *journal) began(epoch, record int64, now Stamp) (Stamp, bool) {
+// now. It reports false if a later record has reached the entry, or may have.
+//
+// The log judges for itself. The cache's fences cannot: they get each purge again from every shard's log, in
+// any order, and so after entries that are newer than it.
+func (j *journal) began(epoch, record int64, tags []string, now Stamp) (Stamp, bool) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if !j.joined || j.mark.Behind || epoch != j.mark.Epoch || record < j.floor || record > j.at {
+	if !j.joined || j.mark.Behind || epoch != j.mark.Epoch || record < 0 || record > j.at {
 		return 0, false
-	}
-	if later := j.before[record-j.floor:]; len(later) > 0 {
-		now = min(now, later[0])
 	}
 	if len(j.owed) > 0 {
 		now = min(now, j.owed[0].before)
 	}
-	return now, true
+	verdict, _ := j.fences.judge(tags, Stamp(record))
+	return now, verdict == 0
 }
 
 // position returns the point of the log up to which every purge has been applied.
@@ -94,18 +97,19 @@ func (j *journal) position() (epoch, record int64) {
 	return j.mark.Epoch, j.at
 }
 
-// expect notes the stamp before the next record, and reports whether that is another cache's, which has
-// yet to be applied. Until advance, no entry is judged by the record's absence.
-func (j *journal) expect(r record, now Stamp) (foreign bool) {
+// expect holds the next record against the shard's entries, and reports whether it is another cache's, which
+// has yet to be applied to the memory. Until advance, no entry is written as if it had been.
+func (j *journal) expect(r record) (foreign bool) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if foreign = r.id != j.paying.id; !foreign {
-		now, j.owed, j.paying = j.owed[0].before, j.owed[len(r.debts):], record{}
+		j.owed, j.paying = j.owed[len(r.debts):], record{}
 	}
-	for i := len(j.before) - 1; i >= 0 && j.before[i] > now; i-- {
-		j.before[i] = now
+	if j.fences.full() {
+		j.fences.rotate()
 	}
-	j.before = append(j.before, now)
+	both := r.purges()
+	j.fences.raise(Purge{Tags: append(both[0].Tags, both[1].Tags...), Prefixes: append(both[0].Prefixes, both[1].Prefixes...)}, time.Time{})
 	return foreign
 }
 
@@ -113,9 +117,7 @@ func (j *journal) advance(id int64) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.at, j.lastID = j.at+1, id
-	if j.mark.Record = max(j.mark.Record, j.at); len(j.before) > maxRecords {
-		j.floor, j.before = j.floor+1, j.before[1:]
-	}
+	j.mark.Record = max(j.mark.Record, j.at)
 }
 
 // skipTo gives up the records up to this one.
@@ -125,7 +127,7 @@ func (j *journal) skipTo(epoch, record int64) {
 	if epoch != j.mark.Epoch {
 		j.mark.Epoch, j.mark.Record = epoch, 0
 	}
-	j.at, j.floor, j.lastID, j.before = record, record, 0, nil
+	j.at, j.lastID, j.fences = record, 0, fencesFrom(Stamp(record), maxNames)
 }
 
 // Marks returns how far the cache has come with each shard that it has ever used, by a name of its own.
@@ -152,7 +154,7 @@ func (c *Cache[V]) journal(name string) *journal {
 	c.purging.Lock()
 	defer c.purging.Unlock()
 	if c.journals[name] == nil {
-		c.journals[name] = &journal{wake: make(chan struct{}, 1)}
+		c.journals[name] = &journal{wake: make(chan struct{}, 1), fences: fencesFrom(0, maxNames)}
 	}
 	return c.journals[name]
 }

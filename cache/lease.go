@@ -3,6 +3,8 @@ package cache
 import (
 	"context"
 	"time"
+
+	"github.com/weirproxy/weir/internal/pack"
 )
 
 // leaseTime is how long other processes wait for one that is loading a key.
@@ -59,7 +61,7 @@ func (t *Tier[V]) answer(flights []*Flight[V], withLeases bool) (ours, theirs []
 		if e != nil && f.want.Seen == nil && t.cache.Put(f.want.Key, e, nil) { // in case the load fails
 			f.want.Seen = e
 		}
-		if seen.leased && !f.leased {
+		if seen.lease != nil && !f.leased && !f.place.shard.overtaken(seen.lease, f.want.Tags) {
 			theirs = append(theirs, f)
 		} else {
 			ours = append(ours, f)
@@ -68,11 +70,23 @@ func (t *Tier[V]) answer(flights []*Flight[V], withLeases bool) (ours, theirs []
 	return ours, theirs
 }
 
+// overtaken reports whether a purge may have reached the load that holds a lease, which is then not worth
+// waiting for. A lease says at which point of the log it was taken.
+func (s *shard[V]) overtaken(lease []byte, tags []string) bool {
+	in := pack.Reader{Rest: lease}
+	_, good := s.log.began(in.Int(), in.Int(), tags, 0)
+	return !good && in.Err() == nil
+}
+
 func (t *Tier[V]) lease(flights []*Flight[V]) {
 	byShard(placesOf(flights), func(s *shard[V], indexes []int) {
+		var lease pack.Writer
+		epoch, record := s.log.position()
+		lease.Int(epoch)
+		lease.Int(record)
 		var items []Item
 		for _, i := range indexes {
-			items = append(items, Item{flights[i].place.leaseKey(), []byte("1"), leaseTime})
+			items = append(items, Item{flights[i].place.leaseKey(), lease, leaseTime})
 		}
 		_ = s.call(func(ctx context.Context) error { // a failure takes the shard out of use
 			added, err := s.Add(ctx, items)

@@ -9,8 +9,8 @@ import (
 
 // A sighting is what a place holds.
 type sighting[V any] struct {
-	entry  *Entry[V] // or nil
-	leased bool
+	entry *Entry[V] // or nil
+	lease []byte    // or nil
 }
 
 // read looks at some places, in one round trip to each shard. The same trip shows whether there are
@@ -32,7 +32,7 @@ func (t *Tier[V]) read(places []place[V], withLeases bool) []sighting[V] {
 		}
 		for _, i := range indexes {
 			if withLeases {
-				seen[i].leased, values = values[0] != nil, values[1:]
+				seen[i].lease, values = values[0], values[1:]
 			}
 			seen[i].entry, values = s.decode(values[0], now), values[1:]
 		}
@@ -47,19 +47,21 @@ func (t *Tier[V]) encode(e *Entry[V], epoch, record int64) ([]byte, bool) {
 	w.Int(record)
 	w.Time(e.Until)
 	w.Strings(e.Tags)
-	return t.config.Encode(w, &e.Value)
+	stored, ok := t.config.Encode(w, &e.Value)
+	return pack.Seal(stored), ok
 }
 
 // decode returns nil for an entry that is damaged, over or purged.
 func (s *shard[V]) decode(stored []byte, now Stamp) *Entry[V] {
-	if stored == nil {
+	stored, whole := pack.Unseal(stored)
+	if !whole {
 		return nil
 	}
 	in := pack.Reader{Rest: stored}
 	epoch, record := in.Int(), in.Int()
 	e := &Entry[V]{Until: in.Time(), Tags: in.Strings()}
 	var known bool
-	if e.Began, known = s.log.began(epoch, record, now); in.Err() != nil || !known || !e.Until.After(time.Now()) || s.cache.Purged(e) {
+	if e.Began, known = s.log.began(epoch, record, e.Tags, now); in.Err() != nil || !known || !e.Until.After(time.Now()) || s.cache.Purged(e) {
 		return nil
 	}
 	var err error

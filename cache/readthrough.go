@@ -171,7 +171,7 @@ func (r *ReadThrough[V]) entry(key string, value V, found bool, began Stamp) *En
 			e.Tags = append(e.Tags, userTag+tag)
 		}
 	}
-	staleAt := time.Now().Add(time.Duration(float64(ttl) * (1 - r.config.Jitter*rand.Float64())))
+	staleAt := time.Now().Add(ttl - time.Duration(float64(ttl)*r.config.Jitter*rand.Float64()))
 	e.Value, e.Until = item[V]{value, !found, staleAt}, staleAt.Add(max(r.config.StaleWhileRefresh, r.config.StaleIfError))
 	return e
 }
@@ -179,7 +179,7 @@ func (r *ReadThrough[V]) entry(key string, value V, found bool, began Stamp) *En
 // Set stores a value that has just been written to the database, in place of any copy anywhere.
 func (r *ReadThrough[V]) Set(key string, value V) {
 	e := r.entry(key, value, true, r.purge(Purge{Tags: []string{keyTag + key}}))
-	if r.cache.Put(key, e, r.cache.Get(key)) && r.tier != nil {
+	if r.cache.Put(key, e, r.cache.Get(key)) && r.tier != nil && e.Size <= maxShared {
 		place := r.tier.locate(key)
 		place.shard.write([]parcel[item[V]]{{place: place, entry: e}})
 	}

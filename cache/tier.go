@@ -14,6 +14,9 @@ import (
 // TierConfig says how a cache uses a [Store].
 type TierConfig[V any] struct {
 	Store Store
+	// Name tells the store from the cache's others, whose shards may have the same names. A tier that takes
+	// another's place keeps its name.
+	Name string
 	// Prefix starts every key. Caches with the same prefix share their entries and their purges.
 	Prefix string
 	// Timeout is how long a shard has to answer before it is skipped. The default is 100 ms.
@@ -50,7 +53,7 @@ func NewTier[V any](c *Cache[V], config TierConfig[V]) *Tier[V] {
 	t.life, t.end = context.WithCancel(context.Background())
 	var tried sync.WaitGroup
 	for _, server := range config.Store.Shards() {
-		s := &shard[V]{Shard: server, Tier: t, log: c.journal(t.prefix + " " + server.Name())}
+		s := &shard[V]{Shard: server, Tier: t, log: c.journal(config.Name + " " + t.prefix + " " + server.Name())}
 		s.log.use(1)
 		s.failure.Store(&errDown)
 		s.outbox.items = make(chan parcel[V], maxParcels)

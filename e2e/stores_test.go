@@ -201,6 +201,18 @@ func TestAShardThatComesBackWithOldDataIsEmptied(t *testing.T) {
 	}
 }
 
+func TestTwoStoresOnOneServerKeepTheirLogsApart(t *testing.T) {
+	t.Parallel()
+	redis := storetest.StartRedis(t, storetest.Options{})
+	s := newShop(t, fmt.Sprintf(`redis: "redis://%s/1"}, rest: {redis: "redis://%[1]s/2"`, redis.Addr))
+	w := s.node("", 2)
+	s.items(w, `"v0"`)
+	time.Sleep(200 * time.Millisecond) // for each log to be read a few times
+	s.items(s.node("", 2), `"v0"`, "detail=store")
+	s.purge(w)
+	s.items(s.node("", 2), `"v1"`)
+}
+
 func TestTheTierFollowsASentinelFailover(t *testing.T) {
 	t.Parallel()
 	group := storetest.StartSentinel(t, storetest.Options{})

@@ -16,9 +16,9 @@ import (
 type Tier = cache.Tier[object]
 
 // NewTier returns one for the store's routes to use. Close it before the store.
-func (s *Store) NewTier(store cache.Store, prefix string, timeout time.Duration, report func(string, error)) *Tier {
+func (s *Store) NewTier(store cache.Store, name, prefix string, timeout time.Duration, report func(string, error)) *Tier {
 	return cache.NewTier(s.cache, cache.TierConfig[object]{
-		Store: store, Prefix: prefix, Timeout: timeout, Report: report, Encode: encodeObject, Decode: s.decodeObject,
+		Store: store, Name: name, Prefix: prefix, Timeout: timeout, Report: report, Encode: encodeObject, Decode: s.decodeObject,
 	})
 }
 

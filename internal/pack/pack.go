@@ -5,6 +5,7 @@ package pack
 import (
 	"encoding/binary"
 	"errors"
+	"hash/crc32"
 	"time"
 )
 
@@ -38,6 +39,18 @@ func (w *Writer) Strings(list []string) {
 	for _, s := range list {
 		w.String(s)
 	}
+}
+
+// Seal appends a checksum, since a value that ends in a body does not show where it was cut.
+func Seal(b []byte) []byte { return binary.BigEndian.AppendUint32(b, crc32.ChecksumIEEE(b)) }
+
+// Unseal returns what was sealed, and whether it is whole.
+func Unseal(sealed []byte) (b []byte, whole bool) {
+	end := len(sealed) - crc32.Size
+	if end < 0 {
+		return nil, false
+	}
+	return sealed[:end:end], binary.BigEndian.Uint32(sealed[end:]) == crc32.ChecksumIEEE(sealed[:end])
 }
 
 // A Reader reads what a Writer wrote. After a fault it gives zeros, and Err tells.

@@ -30,7 +30,7 @@ func newStore(name string, cfg *config.Store, memory *httpcache.Store) *Store {
 			slog.Info("shard back", "store", name, "shard", shard)
 		}
 	}
-	return &Store{memory.NewTier(driver, cfg.Prefix, cfg.Timeout, report), cfg, driver}
+	return &Store{memory.NewTier(driver, name, cfg.Prefix, cfg.Timeout, report), cfg, driver}
 }
 
 // Take is [redis.Store.Take], for a store on Redis. If the bucket's shard does not answer, all is ok.
