@@ -14,6 +14,11 @@ type setup struct {
 	Protocol string // Plain HTTP/1.1 if empty.
 	Guard    string
 	Pool     string
+	Merge    string // How nginx makes a page.
+	Store    string
+	Policy   string
+	Memory   string // For the cache.
+	Trace    string // Which of the scenario's traces.
 }
 
 const (
@@ -47,7 +52,8 @@ type entrant struct {
 }
 
 func (e entrant) String() string {
-	return strings.Join(strings.Fields(e.name+" "+e.Protocol+" "+e.Guard+" "+e.Pool), ", ")
+	labels := []string{e.name, e.Protocol, e.Guard, e.Pool, e.Merge, e.Store, e.Policy, e.Memory, e.Trace}
+	return strings.Join(slices.DeleteFunc(labels, func(label string) bool { return label == "" }), ", ")
 }
 
 // A contest is one scenario, cut to what the command line asks for.
@@ -58,6 +64,7 @@ type contest struct {
 	entrants []entrant
 	rounds   int
 	duration time.Duration
+	shards   map[string][]string // The addresses of each kind of store.
 }
 
 func newContest(r *rig, sc scenario, p plan) contest {
@@ -80,7 +87,10 @@ func newContest(r *rig, sc scenario, p plan) contest {
 
 // enter starts an entrant in front of the origin and any backends.
 func (c contest) enter(ctx context.Context, e entrant, backends ...*instance) (*instance, error) {
-	at := site{scenario: c.scenario, setup: e.setup, Origin: c.origin.Listen}
+	at := site{scenario: c.scenario, setup: e.setup, Origin: c.origin.Listen, Shards: c.shards[e.Store]}
+	if c.scenario.trace != nil {
+		at.requests = c.scenario.trace(e.setup)
+	}
 	for _, b := range backends {
 		at.Backends = append(at.Backends, b.Listen)
 	}

@@ -18,7 +18,7 @@ const (
 
 func runH2load(ctx context.Context, core int, s site, d time.Duration) (totals, error) {
 	// h2load appends to its log.
-	if err := errors.Join(s.write("urls", lines(urls, s.url)), s.write("log", "")); err != nil {
+	if err := errors.Join(s.write("urls", lines(s.urlCount(), s.url)), s.write("log", "")); err != nil {
 		return totals{}, err
 	}
 	protocol, atOnce := "http/1.1", 1

@@ -39,7 +39,7 @@ func (s server) start(ctx context.Context, core int, at site) (*instance, error)
 		_ = os.RemoveAll(dir)
 		return nil, err
 	}
-	if err := in.awaitReady(ctx, s.readyURL(in.site)); err != nil {
+	if err := in.awaitReady(ctx, s); err != nil {
 		in.stop()
 		return nil, fmt.Errorf("%s did not start: %w\n%s", s, err, &in.output)
 	}
@@ -68,22 +68,34 @@ func (in *instance) launch(ctx context.Context, s server, core int) error {
 	return nil
 }
 
-func (in *instance) awaitReady(ctx context.Context, url string) error {
+func (in *instance) awaitReady(ctx context.Context, s server) error {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	for {
-		_, err := fetch(ctx, client, url, nil)
+		err := s.probe(ctx, in.site)
 		if err == nil {
 			return nil
 		}
 		select {
 		case <-in.exited:
-			return fmt.Errorf("exited before %s answered", url)
+			return fmt.Errorf("exited before it answered: %w", err)
 		case <-ctx.Done():
 			return err
 		case <-time.After(20 * time.Millisecond):
 		}
 	}
+}
+
+func (s server) probe(ctx context.Context, at site) error {
+	if s.readyURL != nil {
+		_, err := fetch(ctx, client, s.readyURL(at), nil)
+		return err
+	}
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", at.Listen)
+	if err != nil {
+		return err
+	}
+	return conn.Close()
 }
 
 func (in *instance) stop() {

@@ -11,6 +11,7 @@ type sample struct {
 	perSecond    float64
 	p99Millis    float64
 	memoryMiB    float64
+	storeHits    float64 // For each request.
 }
 
 // A result holds one server's samples in one scenario.
@@ -28,6 +29,7 @@ func (r result) median() sample {
 		perSecond:    of(func(s sample) float64 { return s.perSecond }),
 		p99Millis:    of(func(s sample) float64 { return s.p99Millis }),
 		memoryMiB:    of(func(s sample) float64 { return s.memoryMiB }),
+		storeHits:    of(func(s sample) float64 { return s.storeHits }),
 	}
 }
 

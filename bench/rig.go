@@ -43,6 +43,12 @@ func (r *rig) load(ctx context.Context, s site, d time.Duration) (totals, error)
 }
 
 func (r *rig) warm(ctx context.Context, in *instance) error {
+	// The load would not fill the cache in time: it has too many keys, or waits on nginx's cache lock.
+	if in.Parts > 0 || in.requests != nil {
+		if err := verifyReplies(ctx, in.site); err != nil {
+			return fmt.Errorf("filling the cache: %w", err)
+		}
+	}
 	if _, err := r.load(ctx, in.site, warmUp); err != nil {
 		return fmt.Errorf("warming up: %w", err)
 	}
@@ -70,6 +76,7 @@ func (r *rig) measure(ctx context.Context, in *instance, d time.Duration) (sampl
 		perSecond:    float64(load.Requests) / load.Elapsed.Seconds(),
 		p99Millis:    millis(load.P99),
 		memoryMiB:    after.memoryMiB(),
+		storeHits:    (after.storeHits - before.storeHits) / float64(load.Requests),
 	}, verifyOriginTraffic(in.scenario, load.Requests, after.served-before.served)
 }
 
@@ -77,7 +84,8 @@ func (r *rig) measure(ctx context.Context, in *instance, d time.Duration) (sampl
 type reading struct {
 	usage
 
-	served int
+	served    int
+	storeHits float64
 }
 
 func takeReading(ctx context.Context, in *instance) (reading, error) {
@@ -85,6 +93,12 @@ func takeReading(ctx context.Context, in *instance) (reading, error) {
 	if err != nil {
 		return reading{}, err
 	}
+	var storeHits float64
+	if in.Store != "" {
+		if storeHits, err = in.metric(ctx, "weir_store_hits_total"); err != nil {
+			return reading{}, err
+		}
+	}
 	u, err := in.usage()
-	return reading{u, served}, err
+	return reading{u, served, storeHits}, err
 }

@@ -23,10 +23,14 @@ type scenario struct {
 	hits  bool // Replies must come from the cache; otherwise all must come from the origin.
 	Gzip  bool // Requests accept gzip, and replies must use it.
 
+	Parts int               // A reply is a page of so many parts.
+	pages int               // In place of urls, if not 0.
+	trace func(setup) trace // The requests, where they ask for items.
+
 	Crowded   bool // There are more connections than nginx has room for otherwise.
 	Impatient bool // Clients get clientTimeout for a header, a pause in a body and a pause in reading.
 
-	// targets holds, by peer, the multiple of its requests per CPU second that weir aims for.
+	// targets holds, by row, the multiple of its requests per CPU second that weir aims for.
 	targets map[string]float64
 	// note tells the table's reader where the servers differ in kind.
 	note string
@@ -72,6 +76,36 @@ var scenarios = []scenario{
 	{
 		name: "h2", run: throughput, title: "1 KB from the cache, over HTTP/2", path: "/small", Cache: true, hits: true,
 		rows: pairs(setup{Protocol: overH2}),
+	},
+	{
+		name: "page", run: throughput, title: "five parts of 1 KB from the cache", path: "/page5", Cache: true, hits: true,
+		Parts: 5, rows: pageRows, targets: pageTargets,
+	},
+	{
+		name: "page30", run: throughput, title: "30 parts of 1 KB from the cache", path: "/page30", Cache: true, hits: true,
+		Parts: 30, pages: 500, rows: pageRows, targets: pageTargets,
+		note: "There are 500 pages, so that nginx can keep the file of every part open.",
+	},
+	{
+		name: "page-gzip", run: throughput, title: "five parts of 1 KB from the cache, compressed", path: "/page5", Cache: true, hits: true,
+		Parts: 5, Gzip: true, rows: pageRows, targets: pageTargets,
+		note: "weir keeps the compressed forms of recent pages, while nginx compresses each time.",
+	},
+	{
+		name: "batch", run: batch, title: "20 ids at a time, of 100,000", Cache: true, hits: true, trace: batchTrace,
+		rows: []row{
+			{subject, setup{Memory: batchMemory}},
+			{"nginx", setup{Memory: batchMemory}},
+			{"nginx", setup{Memory: batchMemory, Trace: sorted}},
+		},
+	},
+	{
+		name: "policies", run: policies, title: "hit ratios of a cache far smaller than its keys", Cache: true, trace: policyTrace,
+		rows: policyRows("tinylfu", "lru", "lfu", "fifo"),
+	},
+	{
+		name: "tier", run: tier, title: "hits from a shared store", Cache: true, hits: true, trace: tierTrace,
+		rows: tierRows(),
 	},
 	{
 		name: "surge", run: surge, title: "ten times what the backend can serve", path: "/pass", Crowded: true, maxRounds: 3,

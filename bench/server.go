@@ -15,14 +15,14 @@ var configs = template.Must(template.ParseFS(peers, "peers/*"))
 // subject is the server that the others are compared with.
 const subject = "weir"
 
-// A server is a program that answers HTTP, and how to start it.
+// A server is a program that answers on a port, and how to start it.
 type server struct {
 	name        string
 	program     program
 	versionFlag string // Empty if there is no version to report, or another server reports it.
 	config      string // A template in peers/, if it needs one.
 	args        func(site) []string
-	readyURL    func(site) string
+	readyURL    func(site) string // Nil if it does not speak HTTP.
 }
 
 var origin = server{

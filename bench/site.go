@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -19,6 +20,8 @@ type site struct {
 	API      string
 	Origin   string
 	Backends []string // They serve workPath.
+	Shards   []string // Of the setup's store.
+	requests trace    // From the scenario, if it has a trace.
 }
 
 func (s site) scheme() string {
@@ -32,7 +35,15 @@ func (s site) at(path string) string { return s.scheme() + "://" + s.Listen + pa
 
 func (s site) rootURL() string { return s.at("/") }
 
-func (s site) target(id int) string { return fmt.Sprintf("%s?id=%d", s.path, id) }
+// urlCount is how many URLs the load cycles through. Their ids start at 1.
+func (s site) urlCount() int { return cmp.Or(len(s.requests), s.pages, urls) }
+
+func (s site) target(id int) string {
+	if s.requests != nil {
+		return s.requests[id-1].target()
+	}
+	return fmt.Sprintf("%s?id=%d", s.path, id)
+}
 
 func (s site) url(id int) string { return s.at(s.target(id)) }
 

@@ -50,6 +50,8 @@ func mebibytes(n float64) string { return fmt.Sprintf("%.0f MiB", n) }
 
 func times(ratio float64) string { return figure("%.2fx", ratio) }
 
+func percent(share float64) string { return figure("%.1f%%", 100*share) }
+
 func latency(ms float64) string { return figure("%.2f ms", ms) }
 
 // figure allows for the latency of no replies at all.

@@ -15,9 +15,11 @@ func throughput(ctx context.Context, c contest) (string, error) {
 	t := table{append(throughputHeadings(), "weir / peer", "target")}
 	for _, r := range results {
 		var ratio, target string
-		if weir, ok := find(results, subject, r.setup); ok && r.name != subject {
+		alike := r.setup
+		alike.Merge = "" // weir has one way.
+		if weir, ok := find(results, subject, alike); ok && r.name != subject {
 			ratio = times(weir.over(r))
-			if want := c.scenario.targets[r.name]; want > 0 {
+			if want := c.scenario.targets[r.String()]; want > 0 {
 				target = verdict(fmt.Sprintf("%.1fx", want), weir.over(r) >= want)
 			}
 		}

@@ -12,8 +12,8 @@ import (
 
 // verifyReplies checks every URL against the origin, since wrk and h2load look at no bodies.
 func verifyReplies(ctx context.Context, s site) error {
-	want, err := s.originBody(ctx)
-	if err != nil {
+	if s.requests != nil {
+		_, err := s.replay(ctx, s.requests)
 		return err
 	}
 	conn, err := s.connect(ctx, new(net.Dialer))
@@ -21,7 +21,11 @@ func verifyReplies(ctx context.Context, s site) error {
 		return err
 	}
 	defer conn.Close()
-	for id := 1; id <= urls; id++ {
+	for id := 1; id <= s.urlCount(); id++ {
+		want, err := s.fromOrigin(ctx, s.target(id))
+		if err != nil {
+			return err
+		}
 		if _, err := expect(ctx, conn, s.url(id), s.header(id), want); err != nil {
 			return err
 		}
@@ -40,9 +44,11 @@ func expect(ctx context.Context, via http.RoundTripper, url string, header http.
 
 var errWrongBody = errors.New("the body differs from the origin's")
 
-// originBody is what every URL of the scenario must answer with.
-func (s site) originBody(ctx context.Context) ([]byte, error) {
-	got, err := fetch(ctx, client, "http://"+s.Origin+s.path, nil)
+// originBody is what every URL must answer with, in a scenario of one body.
+func (s site) originBody(ctx context.Context) ([]byte, error) { return s.fromOrigin(ctx, s.path) }
+
+func (s site) fromOrigin(ctx context.Context, target string) ([]byte, error) {
+	got, err := fetch(ctx, client, "http://"+s.Origin+target, nil)
 	return got.body, err
 }
 
@@ -57,7 +63,7 @@ func verifyOriginTraffic(sc scenario, requests, served int) error {
 	return nil
 }
 
-// originServed returns how many bodies the origin has sent.
+// originServed returns how many bodies the origin has sent. Each item of a batch counts as one.
 func originServed(ctx context.Context, addr string) (int, error) {
 	got, err := fetch(ctx, client, "http://"+addr+"/served", nil)
 	if err != nil {

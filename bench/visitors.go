@@ -15,7 +15,7 @@ import (
 
 const listLength = 100_000
 
-// secret signs this run's tokens.
+// secret signs this run's tokens, and opens weir's API.
 var secret = rand.Text() + rand.Text()
 
 func (site) Secret() string { return secret }

@@ -26,7 +26,7 @@ type totals struct {
 
 func runWrk(ctx context.Context, core int, s site, d time.Duration) (totals, error) {
 	var requests strings.Builder
-	for id := 1; id <= urls; id++ {
+	for id := 1; id <= s.urlCount(); id++ {
 		fmt.Fprintf(&requests, "GET %s HTTP/1.1\r\nHost: %s\r\n", s.target(id), s.Listen)
 		_ = s.header(id).Write(&requests)
 		requests.WriteString("\r\n")

@@ -1,11 +1,18 @@
 listen: {{if .TLS}}https://{{end}}{{.Listen}}
-api: {listen: "{{.API}}"}
+api: {listen: "{{.API}}", token: "{{.Secret}}"}
 data: {{.Dir}}/data
 {{- if .TLS}}
 tls: {cert: {{.Dir}}/site.pem}
 {{- end}}
 {{- if .Impatient}}
 clients: {header_timeout: {{.ClientTimeout}}, body_timeout: {{.ClientTimeout}}, send_timeout: {{.ClientTimeout}}}
+{{- end}}
+{{- if .Memory}}
+cache: {memory: {{.Memory}}{{if .Policy}}, policy: {{.Policy}}{{end}}}
+{{- end}}
+{{- if .Store}}
+stores:
+  shared: { {{- .Store}}: [{{range .Shards}}"{{.}}", {{end}}]}
 {{- end}}
 upstreams:
   origin: {servers: ["http://{{.Origin}}"]}
@@ -19,6 +26,27 @@ upstreams:
 routes:
 {{- if .Backends}}
   work: {match: /work, upstream: backends, cache: false}
+{{- end}}
+{{- if .Parts}}
+  part: {match: /part/, upstream: origin}
+  page:
+    match: GET /page{{.Parts}}
+    merge:
+      parts:
+      {{- range .PartNames}}
+        {{.}}: /part/{{.}}?id={query.id}
+      {{- end}}
+{{- end}}
+{{- if .Items}}
+  item:
+    match: GET /item
+    upstream: origin
+    {{- template "weir store" .}}
+  items:
+    match: GET /items
+    upstream: origin
+    batch: {param: ids, id: id}
+    {{- template "weir store" .}}
 {{- end}}
   all:
     match: /
@@ -37,4 +65,9 @@ routes:
     limits: [{key: "{ip}", rate: 1000000/s}]
 {{- else if eq .Guard "agents"}}
     deny: {user_agents_file: {{.Dir}}/agents}
+{{- end}}
+{{- define "weir store"}}
+    {{- if .Store}}
+    cache: {store: shared, ignore: {host: true}} # Each node has a port of its own.
+    {{- end}}
 {{- end}}
