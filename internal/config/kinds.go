@@ -1,6 +1,7 @@
 package config
 
 import (
+	"net/http"
 	"slices"
 
 	"github.com/weirproxy/weir/internal/route"
@@ -33,7 +34,7 @@ func (rt *Route) checkKind(r *report, path string) {
 			func(ref template.Ref) bool { return ref.Name == rt.Batch.Param }), path+".path", "its query leaves out the ids; add {query.%s}", rt.Batch.Param)
 		r.require(rt.JSONP != rt.Batch.Param || rt.JSONP == "", path+".jsonp", "is also batch.param")
 	}
-	if !slices.ContainsFunc(rt.Match, func(p route.Pattern) bool { return p.Method == "" || p.Method == "GET" }) && len(rt.Match) > 0 {
+	if !slices.ContainsFunc(rt.Match, func(p route.Pattern) bool { return p.Method == "" || p.Method == http.MethodGet }) && len(rt.Match) > 0 {
 		refuse("needs a pattern that takes GET", "merge", "batch", "jsonp", "internal")
 	}
 	if rt.Internal {
