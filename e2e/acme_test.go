@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -36,7 +37,12 @@ type pebble struct {
 func newPebble(s site) (*pebble, string) {
 	p := &pebble{t: s.t, roots: x509.NewCertPool()}
 	p.shut()
-	p.server = httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { (*p.handler.Load()).ServeHTTP(w, r) }))
+	var alone sync.Mutex // Pebble has a data race between requests for one account
+	p.server = httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		alone.Lock()
+		defer alone.Unlock()
+		(*p.handler.Load()).ServeHTTP(w, r)
+	}))
 	s.t.Cleanup(p.server.Close)
 	s.write("ca.pem", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: p.server.Certificate().Raw}))
 	return p, fmt.Sprintf("{acme: {domains: [shop.test, www.shop.test], email: ops@shop.test, directory: %q, ca: ca.pem}}", p.server.URL+wfe.DirectoryPath)
