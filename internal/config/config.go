@@ -46,6 +46,7 @@ func (c *Config) setDefaults() {
 		MaxConnections: 100_000,
 		HeaderTimeout:  10 * time.Second,
 		BodyTimeout:    time.Minute,
+		MinBodyRate:    100,
 		SendTimeout:    time.Minute,
 		IdleTimeout:    75 * time.Second,
 		DrainTimeout:   30 * time.Second,
@@ -64,6 +65,8 @@ type Clients struct {
 	HeaderTimeout time.Duration `yaml:"header_timeout"`
 	// BodyTimeout is for a pause in a request's body.
 	BodyTimeout time.Duration `yaml:"body_timeout"`
+	// MinBodyRate is the bytes a second that a request's body must keep up. Zero means any.
+	MinBodyRate Size `yaml:"min_body_rate"`
 	// SendTimeout is for a pause in reading a response.
 	SendTimeout time.Duration `yaml:"send_timeout"`
 	// IdleTimeout is for the time between requests.

@@ -66,6 +66,7 @@ func (g *Gateway) serve(req *exchange.Request, resp *exchange.Response) (route *
 		return nil, err
 	}
 	req.Observer = route.observer
+	hurry(req, &plan.config.Clients)
 	return route, route.serve(req, resp)
 }
 
