@@ -5,6 +5,8 @@ import (
 	"errors"
 	"sync/atomic"
 	"time"
+
+	"github.com/weirproxy/weir/internal/clock"
 )
 
 const (
@@ -74,18 +76,10 @@ func (s *shard[V]) follow(tried func()) {
 		}
 		tried()
 		if !s.isDown() {
-			s.pause(followEvery, s.log.wake)
+			clock.Sleep(s.life, followEvery, s.log.wake)
 		}
 		if s.isDown() {
-			s.pause(probeEvery, nil)
+			clock.Sleep(s.life, probeEvery, nil)
 		}
-	}
-}
-
-func (s *shard[V]) pause(d time.Duration, wake <-chan struct{}) {
-	select {
-	case <-s.life.Done():
-	case <-wake:
-	case <-time.After(d):
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weirproxy/weir/internal/clock"
 	"github.com/weirproxy/weir/internal/config"
 )
 
@@ -25,7 +26,7 @@ func (s *Store) watch(files config.Certificate) *source {
 	src.start(func(ctx context.Context) {
 		var read stamp // of the files when they were last sound
 		var complaint string
-		for sleep(ctx, watchEvery, nil) {
+		for clock.Sleep(ctx, watchEvery, nil) {
 			now := stampOf(files)
 			if now.equal(read) {
 				continue
@@ -60,14 +61,4 @@ func (s stamp) equal(other stamp) bool {
 	return slices.EqualFunc(s[:], other[:], func(a, b os.FileInfo) bool {
 		return os.SameFile(a, b) && a.Size() == b.Size() && a.ModTime().Equal(b.ModTime())
 	})
-}
-
-// sleep waits for d, or until it is woken. It reports whether ctx goes on.
-func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	case <-wake:
-	}
-	return ctx.Err() == nil
 }

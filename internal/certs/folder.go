@@ -18,6 +18,7 @@ import (
 	"strings"
 
 	"github.com/weirproxy/weir/internal/config"
+	"github.com/weirproxy/weir/internal/datadir"
 )
 
 // A folder holds the account with one CA, and its certificates. Each CA has its own, so that a
@@ -69,16 +70,7 @@ func (f folder) save(name string, text []byte) error {
 	if err := os.MkdirAll(string(f), 0o700); err != nil {
 		return err
 	}
-	file, err := os.CreateTemp(string(f), ".new-*") // with mode 0600
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	_, err = file.Write(text)
-	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), f.path(name))
+	return datadir.WriteFile(f.path(name), text)
 }
 
 func newKey() *ecdsa.PrivateKey {

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/crypto/acme"
 
+	"github.com/weirproxy/weir/internal/clock"
 	"github.com/weirproxy/weir/internal/config"
 )
 
@@ -57,7 +58,7 @@ const (
 func (o *order) keep(ctx context.Context, src *source) {
 	tried := sync.OnceFunc(func() { close(o.tried) })
 	defer tried()
-	for wait, retry := time.Duration(0), firstRetry; sleep(ctx, min(wait, longestWait), o.wake); tried() {
+	for wait, retry := time.Duration(0), firstRetry; clock.Sleep(ctx, min(wait, longestWait), o.wake); tried() {
 		if wait = untilRenewal(src.current.Load()); wait > 0 {
 			retry = firstRetry
 			continue

@@ -3,6 +3,7 @@
 package clock
 
 import (
+	"context"
 	"net/http"
 	"sync/atomic"
 	"time"
@@ -39,4 +40,14 @@ func Now() time.Time {
 func Date() string {
 	s, _ := read()
 	return s.date
+}
+
+// Sleep waits for d, or until it is woken; wake may be nil. It reports whether ctx goes on.
+func Sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	case <-wake:
+	}
+	return ctx.Err() == nil
 }

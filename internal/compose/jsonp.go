@@ -16,18 +16,17 @@ func TakeCallback(req *exchange.Request, param string) (callback string, err err
 	if param == "" || !req.IsRead() || req.Query() == "" {
 		return "", nil
 	}
-	target, separator, given := append(req.Scratch.Tail(), req.Path()...), byte('?'), 0
-	for pair := range exchange.QueryPairs(req.Query()) {
-		if exchange.UnescapeQuery(pair.Name()) == param {
-			callback, given = exchange.UnescapeQuery(pair.Value()), given+1
-		} else {
-			target, separator = append(append(target, separator), pair...), '&'
+	given := 0
+	target := exchange.WithoutParams(req.Target, &req.Scratch, func(name, value string) bool {
+		if name == param {
+			callback, given = exchange.UnescapeQuery(value), given+1
 		}
-	}
+		return name == param
+	})
 	if given > 1 || given == 1 && (len(callback) > 128 || !callbackSyntax.MatchString(callback)) {
 		return "", exchange.Refuse(http.StatusBadRequest, "the parameter %s must be the name of one function", param)
 	}
-	req.Target = req.Scratch.Keep(target)
+	req.Target = target
 	return callback, nil
 }
 

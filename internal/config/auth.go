@@ -1,7 +1,6 @@
 package config
 
 import (
-	"bytes"
 	"cmp"
 	"crypto"
 	"crypto/x509"
@@ -89,11 +88,11 @@ type PublicKey struct {
 
 // UnmarshalText reads the file that name names.
 func (k *PublicKey) UnmarshalText(name []byte) error {
-	content, err := read(string(name))
+	content, err := readPEM(string(name))
 	if err != nil {
 		return err
 	}
-	if block, _ := pem.Decode(bytes.TrimPrefix(content, []byte("\uFEFF"))); block != nil {
+	if block, _ := pem.Decode(content); block != nil {
 		k.Key, err = x509.ParsePKIXPublicKey(block.Bytes)
 	}
 	if k.Key == nil || err != nil {

@@ -63,19 +63,27 @@ func (d Dir) read(name string) (string, error) {
 	return text, err
 }
 
-// readOrCreate creates a file whole or not at all, even if the power fails.
+// readOrCreate creates a file that is not there.
 func (d Dir) readOrCreate(name, text string) (string, error) {
 	if found, err := d.read(name); !errors.Is(err, fs.ErrNotExist) {
 		return found, err
 	}
-	file, err := os.CreateTemp(string(d), "."+name+"-*") // with mode 0600
-	if err != nil {
+	if err := WriteFile(filepath.Join(string(d), name), []byte(text+"\n")); err != nil {
 		return "", fmt.Errorf("cannot write to the data folder: %w", err)
 	}
-	defer os.Remove(file.Name())
-	_, err = file.WriteString(text + "\n")
-	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return "", err
+	return text, nil
+}
+
+// WriteFile writes a file with mode 0600, whole or not at all, even if the power fails.
+func WriteFile(path string, content []byte) error {
+	file, err := os.CreateTemp(filepath.Dir(path), ".new-*")
+	if err != nil {
+		return err
 	}
-	return text, os.Rename(file.Name(), filepath.Join(string(d), name))
+	defer os.Remove(file.Name())
+	_, err = file.Write(content)
+	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), path)
 }

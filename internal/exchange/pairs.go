@@ -52,3 +52,16 @@ func UnescapeQuery(s string) string {
 	}
 	return s
 }
+
+// WithoutParams returns a target, in scratch memory, without the parameters that drop picks by their names
+// decoded and their values as sent.
+func WithoutParams(target string, scratch *Scratch, drop func(name, value string) bool) string {
+	path, query, _ := strings.Cut(target, "?")
+	b, separator := append(scratch.Tail(), path...), byte('?')
+	for pair := range QueryPairs(query) {
+		if !drop(UnescapeQuery(pair.Name()), pair.Value()) {
+			b, separator = append(append(b, separator), pair...), '&'
+		}
+	}
+	return scratch.Keep(b)
+}

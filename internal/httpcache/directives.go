@@ -18,7 +18,7 @@ type directives struct {
 	maxAge, sharedMaxAge     time.Duration
 	whileRevalidate, ifError time.Duration
 
-	noStore, private, noCache, public, noTransform  bool
+	noStore, private, noCache, public               bool
 	mustRevalidate, proxyRevalidate, mustUnderstand bool
 }
 
@@ -50,8 +50,6 @@ func parseDirectives(header exchange.Header, field string) directives {
 			d.mustRevalidate = true
 		case "proxy-revalidate":
 			d.proxyRevalidate = true
-		case "no-transform":
-			d.noTransform = true
 		case "must-understand":
 			d.mustUnderstand = true
 		default:

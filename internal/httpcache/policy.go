@@ -200,14 +200,7 @@ func (p *policy) target(target string, scratch *exchange.Scratch) string {
 	if len(p.Ignore.Query) == 0 {
 		return target
 	}
-	path, query, _ := strings.Cut(target, "?")
-	b, separator := append(scratch.Tail(), path...), byte('?')
-	for pair := range exchange.QueryPairs(query) {
-		if !p.Ignore.Query.Match(exchange.UnescapeQuery(pair.Name())) {
-			b, separator = append(append(b, separator), pair...), '&'
-		}
-	}
-	return scratch.Keep(b)
+	return exchange.WithoutParams(target, scratch, func(name, _ string) bool { return p.Ignore.Query.Match(name) })
 }
 
 // appendCookies appends a Cookie value with the cookies that ref names, less the ignored ones.

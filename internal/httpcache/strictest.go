@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/weirproxy/weir/internal/clock"
+	"github.com/weirproxy/weir/internal/compress"
 	"github.com/weirproxy/weir/internal/exchange"
 )
 
@@ -39,7 +40,7 @@ func (s *Strictest) Add(header exchange.Header, age time.Duration) {
 	}
 	s.Private = s.Private || header.Has("Set-Cookie")
 	s.NoStore = s.NoStore || header.Lists("Surrogate-Control", "no-store")
-	s.noTransform = s.noTransform || d.noTransform
+	s.noTransform = s.noTransform || !compress.MayTransform(header)
 }
 
 func (s *Strictest) restrict(d directives, left *time.Duration) {

@@ -76,7 +76,6 @@ const (
 func judge(status int, header exchange.Header, ask asking) (terms, reason) {
 	d := parseDirectives(header, "Cache-Control")
 	targeted := parseDirectives(header, "CDN-Cache-Control")
-	d.noTransform, targeted.noTransform = false, false // which says nothing about storing
 	none := terms{born: ask.arrived}
 	switch { // no other field overrides these
 	case header.Has("Set-Cookie") || header.Has("Set-Cookie2"):

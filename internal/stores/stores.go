@@ -15,6 +15,7 @@ import (
 
 	"github.com/weirproxy/weir/cache"
 	"github.com/weirproxy/weir/client"
+	"github.com/weirproxy/weir/internal/clock"
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/httpcache"
 	"github.com/weirproxy/weir/internal/stream"
@@ -112,10 +113,7 @@ func (s *Set) save() error {
 func (s *Set) keepSaving(ctx context.Context) {
 	defer close(s.stopped)
 	for wait := saveEvery; ctx.Err() == nil; {
-		select {
-		case <-ctx.Done():
-		case <-time.After(wait):
-		}
+		clock.Sleep(ctx, wait, nil) // and saves once more when it has ended
 		if wait = saveEvery; s.save() != nil {
 			slog.Error("cannot store how far the shared stores have been purged")
 			wait = time.Minute

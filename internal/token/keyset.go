@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/weirproxy/weir/internal/clock"
 	"github.com/weirproxy/weir/internal/exchange"
 )
 
@@ -70,11 +71,8 @@ func (s *KeySet) follow(ctx context.Context) {
 		if s.current() == nil {
 			wait = retryAfter
 		}
-		select {
-		case <-ctx.Done():
+		if !clock.Sleep(ctx, wait, s.wanted) {
 			return
-		case <-s.wanted:
-		case <-time.After(wait):
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/weirproxy/weir/internal/clock"
 	"github.com/weirproxy/weir/internal/config"
 )
 
@@ -73,7 +74,7 @@ func (u *Upstream) watchNames() {
 }
 
 func (u *Upstream) follow(ctx context.Context, name string, cfg config.DNS) {
-	for resolver, wait := resolverFor(cfg), time.Duration(0); pause(ctx, wait); {
+	for resolver, wait := resolverFor(cfg), time.Duration(0); clock.Sleep(ctx, wait, nil); {
 		limited, cancel := context.WithTimeout(ctx, lookupTimeout)
 		addrs, err := resolver.LookupNetIP(limited, "ip", name)
 		cancel()

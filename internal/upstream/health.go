@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/weirproxy/weir/internal/clock"
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/exchange"
 )
@@ -38,7 +39,7 @@ func (u *Upstream) watchHealth(v *view) {
 			continue
 		}
 		u.workers.Go(func() {
-			for next := time.Now(); pause(ctx, time.Until(next)); {
+			for next := time.Now(); clock.Sleep(ctx, time.Until(next), nil); {
 				next = time.Now().Add(v.config.Health.Every)
 				result, cause := m.check(ctx, v.config)
 				u.record(ctx, m.server, result, cause)

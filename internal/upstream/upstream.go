@@ -155,13 +155,3 @@ func (u *Upstream) Close() {
 }
 
 func (u *Upstream) log() *slog.Logger { return slog.With("upstream", u.metrics.Name) }
-
-// pause waits, and reports whether there is still reason to go on.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}
