@@ -9,19 +9,13 @@ import (
 	"net"
 	"net/http"
 	"time"
+
+	"github.com/weirproxy/weir/internal/exchange"
 )
 
-var errRedirect = errors.New("too many redirects, or one that leaves https")
-
 var sources = &http.Client{
-	Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true},
-	CheckRedirect: func(next *http.Request, earlier []*http.Request) error {
-		next.Header.Del("Referer") // which would pass the source's query on
-		if len(earlier) >= 5 || earlier[0].URL.Scheme == "https" && next.URL.Scheme != "https" {
-			return errRedirect
-		}
-		return nil
-	},
+	Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true},
+	CheckRedirect: exchange.CheckRedirect,
 }
 
 // download reads the list at a URL. It gives up after a pause as long as patience.
@@ -65,8 +59,8 @@ func discreet(ctx context.Context, err error) error {
 	switch {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
-	case errors.Is(err, errRedirect):
-		return errRedirect
+	case errors.Is(err, exchange.ErrRedirect):
+		return exchange.ErrRedirect
 	}
 	return errors.New("the source gave no valid HTTP reply")
 }

@@ -13,6 +13,8 @@ import (
 
 	"github.com/go-jose/go-jose/v4"
 	"github.com/golang-jwt/jwt/v5"
+
+	"github.com/weirproxy/weir/internal/exchange"
 )
 
 const (
@@ -26,15 +28,7 @@ type keys struct {
 	all  []jose.JSONWebKey
 }
 
-var issuers = &http.Client{
-	Timeout: fetchTimeout,
-	CheckRedirect: func(next *http.Request, earlier []*http.Request) error {
-		if len(earlier) >= 5 || earlier[0].URL.Scheme == "https" && next.URL.Scheme != "https" {
-			return errors.New("too many redirects, or one that leaves https")
-		}
-		return nil
-	},
-}
+var issuers = &http.Client{Timeout: fetchTimeout, CheckRedirect: exchange.CheckRedirect}
 
 func fetchKeys(ctx context.Context, location string) (*keys, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, location, nil)
