@@ -5,6 +5,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/weirproxy/weir/internal/clock"
 )
 
 // A journal is what a cache knows of one shard's log of purges.
@@ -59,10 +61,7 @@ const (
 func (j *journal) owe(p Purge, before Stamp) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	select {
-	case j.wake <- struct{}{}:
-	default:
-	}
+	clock.Nudge(j.wake)
 	if j.users == 0 || len(j.owed)+len(p.Tags)+len(p.Prefixes) > maxDebts {
 		j.mark.Behind, j.owed, j.paying = true, nil, record{}
 		return

@@ -51,31 +51,41 @@ func (c *Client) Reload(ctx context.Context) (Reloaded, error) {
 }
 
 func call[Reply any](ctx context.Context, c *Client, method, path string, body any) (reply Reply, err error) {
-	var encoded bytes.Buffer
-	if body != nil {
-		if err := json.NewEncoder(&encoded).Encode(body); err != nil {
-			return reply, err
-		}
-	}
-	req, err := http.NewRequestWithContext(ctx, method, c.base+path, &encoded)
-	if err != nil {
-		return reply, err
-	}
-	req.Header.Set("Authorization", "Bearer "+c.token)
-	req.Header.Set("Content-Type", "application/json")
-	resp, err := c.http.Do(req)
+	resp, err := c.do(ctx, method, path, body)
 	if err != nil {
 		return reply, err
 	}
 	defer resp.Body.Close()
-	decoder := json.NewDecoder(io.LimitReader(resp.Body, 64<<20))
-	if resp.StatusCode != http.StatusOK {
-		problem := &Error{Status: resp.StatusCode, Detail: c.base + " answered " + resp.Status}
-		_ = decoder.Decode(problem) // whatever else answers here may not speak JSON
-		return reply, problem
-	}
-	if err := decoder.Decode(&reply); err != nil {
+	if err := json.NewDecoder(io.LimitReader(resp.Body, maxReply)).Decode(&reply); err != nil {
 		return reply, fmt.Errorf("%s did not answer as weir's API does: %w", c.base, err)
 	}
 	return reply, nil
+}
+
+const maxReply = 64 << 20
+
+// do returns a response only if it is a success.
+func (c *Client) do(ctx context.Context, method, path string, body any) (*http.Response, error) {
+	var encoded bytes.Buffer
+	if body != nil {
+		encoder := json.NewEncoder(&encoded)
+		encoder.SetEscapeHTML(false)
+		if err := encoder.Encode(body); err != nil {
+			return nil, err
+		}
+	}
+	req, err := http.NewRequestWithContext(ctx, method, c.base+path, &encoded)
+	if err != nil {
+		return nil, err
+	}
+	req.Header.Set("Authorization", "Bearer "+c.token)
+	req.Header.Set("Content-Type", "application/json")
+	resp, err := c.http.Do(req)
+	if err != nil || resp.StatusCode/100 == 2 {
+		return resp, err
+	}
+	defer resp.Body.Close()
+	problem := &Error{Status: resp.StatusCode, Detail: c.base + " answered " + resp.Status}
+	_ = json.NewDecoder(io.LimitReader(resp.Body, maxReply)).Decode(problem) // whatever else answers here may not speak JSON
+	return nil, problem
 }

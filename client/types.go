@@ -12,6 +12,8 @@ type Error struct {
 	Detail string `json:"detail"`
 	// Errors lists the faults in a configuration file.
 	Errors []string `json:"errors,omitempty"`
+	// Stale lists the receipts that stand for no attempt under way.
+	Stale []string `json:"stale,omitempty"`
 }
 
 func (e *Error) Error() string { return strings.Join(append([]string{e.Detail}, e.Errors...), "\n") }
@@ -54,6 +56,7 @@ type Status struct {
 	Switches    []SwitchStatus   `json:"switches"`
 	Stores      []StoreStatus    `json:"stores"`
 	Filters     []FilterStatus   `json:"filters"`
+	Bus         BusStatus        `json:"bus"`
 }
 
 // CacheStatus describes the memory cache. Purged entries count until their room is needed.
@@ -70,6 +73,7 @@ type RouteStatus struct {
 	Name     string   `json:"name"`
 	Match    []string `json:"match"`
 	Upstream string   `json:"upstream"`
+	Publish  string   `json:"publish,omitempty"`
 	Requests uint64   `json:"requests"`
 	Errors   uint64   `json:"errors"` // responses with a 5xx status
 	// Cache counts reads by outcome: hit, stale, coalesced, revalidated, miss and pass.

@@ -10,8 +10,8 @@ import (
 	"github.com/weirproxy/weir/internal/exchange"
 )
 
-func appendLine(b []byte, clock *clock, route string, req *exchange.Request, resp *exchange.Response, took time.Duration) []byte {
-	b = clock.append(append(b, `{"time":"`...), req.Start)
+func appendLine(b []byte, times *stamper, route string, req *exchange.Request, resp *exchange.Response, took time.Duration) []byte {
+	b = times.append(append(b, `{"time":"`...), req.Start)
 	b = appendText(append(b, '"'), "request_id", req.ID)
 	b = appendText(b, "ip", req.IP)
 	b = appendText(b, "method", req.Method)
@@ -76,13 +76,13 @@ func redact(query string, scratch *exchange.Scratch) string {
 	return scratch.Keep(b)
 }
 
-// A clock formats times in RFC 3339 with milliseconds, and the slow part only once a second.
-type clock struct {
+// A stamper formats times in RFC 3339 with milliseconds, and the slow part only once a second.
+type stamper struct {
 	second int64
 	text   []byte
 }
 
-func (c *clock) append(b []byte, t time.Time) []byte {
+func (c *stamper) append(b []byte, t time.Time) []byte {
 	if t.Unix() != c.second {
 		c.second, c.text = t.Unix(), t.UTC().AppendFormat(c.text[:0], "2006-01-02T15:04:05")
 	}

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/weirproxy/weir/internal/clock"
 	"github.com/weirproxy/weir/internal/exchange"
 )
 
@@ -27,7 +28,7 @@ type Log struct {
 
 	mu      sync.Mutex
 	pending []byte
-	clock   clock
+	times   stamper
 	out     io.WriteCloser
 	retired []io.WriteCloser // for the writer to close once it is done with them
 }
@@ -82,17 +83,14 @@ func (l *Log) Record(route string, req *exchange.Request, resp *exchange.Respons
 	if len(l.pending) == 0 {
 		l.signal()
 	}
-	l.pending = appendLine(l.pending, &l.clock, route, req, resp, took)
+	l.pending = appendLine(l.pending, &l.times, route, req, resp, took)
 }
 
 // Dropped returns how many lines were lost because the destination did not keep up.
 func (l *Log) Dropped() uint64 { return l.dropped.Load() }
 
 func (l *Log) signal() {
-	select {
-	case l.wake <- struct{}{}:
-	default:
-	}
+	clock.Nudge(l.wake)
 }
 
 func (l *Log) writeOut() {

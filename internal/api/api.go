@@ -1,25 +1,17 @@
-// Package api serves the operators' HTTP API.
+// Package api serves the HTTP API of operators, publishers and consumers.
 package api
 
 import (
-	"crypto/sha256"
-	"crypto/subtle"
-	"encoding/json"
-	"errors"
-	"io"
 	"net/http"
 	"strings"
 
 	"github.com/weirproxy/weir/client"
-	"github.com/weirproxy/weir/internal/config"
-	"github.com/weirproxy/weir/internal/exchange"
+	"github.com/weirproxy/weir/internal/bus"
 )
-
-const maxBody = 4 * config.MB
 
 // A Node is what the API acts on.
 type Node interface {
-	Token() string
+	Tokens() Tokens
 	Ready() bool
 	Status() client.Status
 	Reload() (client.Reloaded, error)
@@ -32,125 +24,78 @@ type Node interface {
 
 type api struct {
 	node Node
+	bus  *bus.Bus
 }
 
 // Handler returns the API of a node.
-func Handler(node Node, metrics http.Handler) http.Handler {
-	a := api{node}
-	mux := http.NewServeMux()
-	handle := func(method, path string, h http.HandlerFunc) {
-		mux.Handle(method+" "+path, h)
-		mux.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) {
-			w.Header().Set("Allow", method)
-			fail(w, http.StatusMethodNotAllowed, path+" takes "+method)
-		})
+func Handler(node Node, b *bus.Bus, metrics http.Handler) http.Handler {
+	a := api{node, b}
+	mux, methods := http.NewServeMux(), map[string][]string{}
+	handle := func(pattern string, may rule, h handler) {
+		mux.HandleFunc(pattern, a.guard(may, h))
+		method, path, _ := strings.Cut(pattern, " ")
+		methods[path] = append(methods[path], method)
 	}
-	handle(http.MethodGet, "/healthz", a.health)
-	handle(http.MethodGet, "/readyz", a.readiness)
-	handle(http.MethodGet, "/metrics", metrics.ServeHTTP)
-	handle(http.MethodGet, "/v1/status", a.status)
-	handle(http.MethodPost, "/v1/reload", a.reload)
-	handle(http.MethodPost, "/v1/purge", change(func(_ string, purge client.Purge) (client.Purged, error) { return node.Purge(purge) }))
-	handle(http.MethodGet, "/v1/switches", func(w http.ResponseWriter, _ *http.Request) { reply(w, node.Switches()) })
-	handle(http.MethodPut, "/v1/switches/{name}", change(node.Switch))
-	handle(http.MethodPatch, "/v1/upstreams/{name}", change(node.ChangeUpstream))
-	handle(http.MethodPost, "/v1/filters/{name}", change(node.AddToFilter))
-	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) { fail(w, http.StatusNotFound, "the API has no such call") })
-	return a.requireToken(mux)
+	mux.HandleFunc("GET /healthz", a.health)
+	mux.HandleFunc("GET /readyz", a.readiness)
+	methods["/healthz"], methods["/readyz"] = []string{http.MethodGet}, []string{http.MethodGet}
+	handle("GET /metrics", operators, func(c call) error {
+		metrics.ServeHTTP(c.ResponseWriter, c.Request)
+		return nil
+	})
+	handle("GET /v1/status", operators, func(c call) error { return c.reply(node.Status(), nil) })
+	handle("POST /v1/reload", operators, a.reload)
+	handle("POST /v1/purge", operators, change(func(_ string, purge client.Purge) (client.Purged, error) { return node.Purge(purge) }))
+	handle("GET /v1/switches", operators, func(c call) error { return c.reply(node.Switches(), nil) })
+	handle("PUT /v1/switches/{name}", operators, change(node.Switch))
+	handle("PATCH /v1/upstreams/{name}", operators, change(node.ChangeUpstream))
+	handle("POST /v1/filters/{name}", operators, change(node.AddToFilter))
+
+	handle("POST /v1/topics/{name...}", anyToken, a.publish)
+	handle("POST /v1/messages", anyToken, a.publishBatch)
+	handle("GET /v1/stream", anyToken, a.stream)
+	handle("GET /v1/groups", operators, func(c call) error { return c.reply(b.Groups(), nil) })
+	handle("GET /v1/groups/{name}", consumers, func(c call) error { return c.reply(b.Group(c.name())) })
+	handle("PUT /v1/groups/{name}", operators, change(b.PutGroup))
+	handle("DELETE /v1/groups/{name}", operators, func(c call) error { return c.reply(b.DeleteGroup(c.name())) })
+	handle("POST /v1/groups/{name}/pause", operators, func(c call) error { return c.reply(b.Pause(c.name(), true)) })
+	handle("POST /v1/groups/{name}/resume", operators, func(c call) error { return c.reply(b.Pause(c.name(), false)) })
+	handle("POST /v1/groups/{name}/pull", consumers, a.pull)
+	handle("POST /v1/groups/{name}/ack", consumers, change(a.ack))
+	handle("POST /v1/groups/{name}/nack", consumers, change(a.nack))
+	handle("POST /v1/groups/{name}/extend", consumers, change(a.extend))
+	handle("GET /v1/groups/{name}/dead", consumers, a.dead)
+	handle("POST /v1/groups/{name}/replay", operators, takeDead(b.Replay))
+	handle("POST /v1/groups/{name}/discard", operators, takeDead(b.Discard))
+
+	for path, allowed := range methods {
+		mux.HandleFunc(path, a.guard(anyToken, func(c call) error {
+			c.ResponseWriter.Header().Set("Allow", strings.Join(allowed, ", "))
+			return refuse(http.StatusMethodNotAllowed, "%s takes %s", c.URL.Path, strings.Join(allowed, ", "))
+		}))
+	}
+	mux.HandleFunc("/", a.guard(anyToken, func(call) error { return refuse(http.StatusNotFound, "the API has no such call") }))
+	return mux
 }
 
-func (a api) requireToken(next http.Handler) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-		// Hashing first hides the token's length as well.
-		got, want := sha256.Sum256([]byte(strings.TrimSpace(token))), sha256.Sum256([]byte(a.node.Token()))
-		open := r.URL.Path == "/healthz" || r.URL.Path == "/readyz"
-		if !open && (!strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare(got[:], want[:]) != 1) {
-			w.Header().Set("WWW-Authenticate", `Bearer realm="weir"`)
-			fail(w, http.StatusUnauthorized, "the bearer token is missing or wrong")
-			return
-		}
-		next.ServeHTTP(w, r)
-	}
-}
-
-func (a api) health(w http.ResponseWriter, _ *http.Request) {
-	reply(w, map[string]string{"status": "ok"})
+func (a api) health(w http.ResponseWriter, r *http.Request) {
+	_ = call{ResponseWriter: w, Request: r}.reply(map[string]string{"status": "ok"}, nil) // which fails only with an error
 }
 
 func (a api) readiness(w http.ResponseWriter, r *http.Request) {
 	if !a.node.Ready() {
-		fail(w, http.StatusServiceUnavailable, "the node is starting or stopping")
+		call{ResponseWriter: w, Request: r}.fail(refuse(http.StatusServiceUnavailable, "the node is starting or stopping"))
 		return
 	}
 	a.health(w, r)
 }
 
-func (a api) status(w http.ResponseWriter, _ *http.Request) { reply(w, a.node.Status()) }
-
-func (a api) reload(w http.ResponseWriter, _ *http.Request) {
+func (a api) reload(c call) error {
 	reloaded, err := a.node.Reload()
 	if err != nil {
-		fail(w, http.StatusUnprocessableEntity, "the configuration was refused; the old one still runs", strings.Split(err.Error(), "\n")...)
-		return
-	}
-	reply(w, reloaded)
-}
-
-// change serves a call that has a body, and perhaps a name in its path. An error is the caller's fault,
-// unless it is a [*client.Error] that says otherwise.
-func change[Body, Reply any](do func(name string, body Body) (Reply, error)) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		var body Body
-		if !decode(w, r, &body) {
-			return
-		}
-		result, err := do(r.PathValue("name"), body)
-		if refusal, ok := errors.AsType[*client.Error](err); ok {
-			fail(w, refusal.Status, refusal.Detail)
-		} else if err != nil {
-			fail(w, http.StatusBadRequest, err.Error())
-		} else {
-			reply(w, result)
+		return &client.Error{
+			Status: http.StatusUnprocessableEntity, Detail: "the configuration was refused; the old one still runs", Errors: strings.Split(err.Error(), "\n"),
 		}
 	}
-}
-
-// decode reads a body that is one JSON value with no unknown members, or else answers the request.
-func decode(w http.ResponseWriter, r *http.Request, into any) bool {
-	decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, int64(maxBody)))
-	decoder.DisallowUnknownFields()
-	err := decoder.Decode(into)
-	mistyped, isMistyped := errors.AsType[*json.UnmarshalTypeError](err)
-	switch {
-	case errors.As(err, new(*http.MaxBytesError)):
-		fail(w, http.StatusRequestEntityTooLarge, "the body is larger than "+maxBody.String())
-	case errors.Is(err, io.EOF), isMistyped && mistyped.Field == "":
-		fail(w, http.StatusBadRequest, "the body must be a JSON object")
-	case isMistyped:
-		fail(w, http.StatusBadRequest, mistyped.Field+": expected "+mistyped.Type.String()+", not "+mistyped.Value)
-	case err != nil:
-		fail(w, http.StatusBadRequest, "invalid JSON: "+strings.TrimPrefix(err.Error(), "json: "))
-	case decoder.More():
-		fail(w, http.StatusBadRequest, "invalid JSON: more follows the object")
-	default:
-		return true
-	}
-	return false
-}
-
-func reply(w http.ResponseWriter, value any) { send(w, http.StatusOK, "application/json", value) }
-
-func fail(w http.ResponseWriter, status int, detail string, faults ...string) {
-	send(w, status, exchange.ProblemType, client.Error{Title: http.StatusText(status), Status: status, Detail: detail, Errors: faults})
-}
-
-func send(w http.ResponseWriter, status int, contentType string, value any) {
-	w.Header().Set("Content-Type", contentType)
-	w.Header().Set("Cache-Control", "no-store")
-	if status == http.StatusServiceUnavailable {
-		w.Header().Set("Retry-After", "1")
-	}
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(value) // fails only if the caller has left
+	return c.reply(reloaded, nil)
 }

@@ -30,10 +30,7 @@ func (o *order) is(domain config.Domain, ca *config.ACME) bool {
 
 // hurry ends the wait after a failure, whose cause the operator may have just removed.
 func (o *order) hurry() {
-	select {
-	case o.wake <- struct{}{}:
-	default:
-	}
+	clock.Nudge(o.wake)
 }
 
 // subscribe returns a source that starts with the certificate of an earlier run, if there is one.

@@ -46,7 +46,11 @@ func checkCommand() *cli.Command {
 			name := cmd.String("config")
 			cfg, err := sourceOf(cmd).Load()
 			if err == nil {
-				fmt.Printf("%s is valid: %s, %s\n", name, count(len(cfg.Routes), "route"), count(len(cfg.Upstreams), "upstream"))
+				counts := count(len(cfg.Routes), "route") + ", " + count(len(cfg.Upstreams), "upstream")
+				if len(cfg.Groups) > 0 {
+					counts += ", " + count(len(cfg.Groups), "group")
+				}
+				fmt.Printf("%s is valid: %s\n", name, counts)
 			}
 			return explainMissing(err, name)
 		},

@@ -18,10 +18,35 @@ import (
 	"github.com/weirproxy/weir/internal/datadir"
 )
 
+const callTimeout = 30 * time.Second
+
 // remote completes a command that calls the API and shows the reply, as JSON if asked.
 func remote[Reply any](
 	cmd *cli.Command, call func(context.Context, *client.Client, *cli.Command) (Reply, error), show func(Reply),
 ) *cli.Command {
+	return connected(cmd, func(ctx context.Context, c *client.Client, cmd *cli.Command) error {
+		ctx, cancel := context.WithTimeout(ctx, callTimeout)
+		defer cancel()
+		reply, err := call(ctx, c, cmd)
+		if err == nil {
+			err = present(cmd, reply, show)
+		}
+		return err
+	})
+}
+
+func present[Reply any](cmd *cli.Command, reply Reply, show func(Reply)) error {
+	if !cmd.Bool("json") {
+		show(reply)
+		return nil
+	}
+	encoder := json.NewEncoder(os.Stdout)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(reply)
+}
+
+// connected completes a command that needs a client of the API.
+func connected(cmd *cli.Command, run func(context.Context, *client.Client, *cli.Command) error) *cli.Command {
 	cmd.Flags = append(cmd.Flags,
 		&cli.StringFlag{Name: "api", Sources: cli.EnvVars("WEIR_API"), Usage: "the API's `ADDRESS`", DefaultText: "the file's, or " + config.DefaultAPI},
 		&cli.StringFlag{Name: "data", Usage: "the data `FOLDER` that holds the token", DefaultText: "the file's, or " + config.DefaultData},
@@ -33,19 +58,7 @@ func remote[Reply any](
 		if err != nil {
 			return err
 		}
-		ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
-		defer cancel()
-		reply, err := call(ctx, client.New(address, token), cmd)
-		switch {
-		case err != nil:
-			return explainRemote(err, address)
-		case cmd.Bool("json"):
-			encoder := json.NewEncoder(os.Stdout)
-			encoder.SetIndent("", "  ")
-			return encoder.Encode(reply)
-		}
-		show(reply)
-		return nil
+		return explainRemote(run(ctx, client.New(address, token), cmd), address)
 	}
 	return cmd
 }

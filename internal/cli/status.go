@@ -18,7 +18,7 @@ import (
 
 func statusCommand() *cli.Command {
 	return remote(
-		&cli.Command{Name: "status", Usage: "show the running node's cache, routes and upstreams"},
+		&cli.Command{Name: "status", Usage: "show the running node's cache, routes, upstreams and groups"},
 		func(ctx context.Context, c *client.Client, _ *cli.Command) (client.Status, error) {
 			return c.Status(ctx)
 		},
@@ -35,6 +35,9 @@ func showStatus(s client.Status) {
 	defer table.Flush()
 	fmt.Fprintln(table, "\nROUTE\tMATCH\tUPSTREAM\tREQUESTS\tERRORS\tFROM CACHE")
 	for _, r := range s.Routes {
+		if r.Publish != "" {
+			r.Upstream = "(publish " + r.Publish + ")"
+		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%d\t%s\n", r.Name, strings.Join(r.Match, ", "), cmp.Or(r.Upstream, "(merge)"), r.Requests, r.Errors, fromCache(r))
 	}
 	fmt.Fprintln(table, "\nUPSTREAM\tREQUESTS\tERRORS\tSERVER\tACTIVE\tIDLE\tWEIGHT\tSTATE")
@@ -61,6 +64,7 @@ func showStatus(s client.Status) {
 	}
 	printStores(table, s.Stores)
 	printFilters(table, s.Filters)
+	printBus(table, s.Bus)
 	printSwitches(table, "\n", s.Switches)
 }
 
@@ -91,6 +95,30 @@ func printFilters(table io.Writer, filters []client.FilterStatus) {
 			last = time.Since(f.Loaded).Round(time.Second).String() + " ago"
 		}
 		fmt.Fprintf(table, "%s\t%s\t%d\t%d\t%s\t%s\n", f.Name, f.State, f.IDs, f.Added, config.Size(f.Bytes), cmp.Or(f.Error, last))
+	}
+}
+
+func printBus(table io.Writer, b client.BusStatus) {
+	if len(b.Groups) == 0 && b.Published == 0 {
+		return
+	}
+	fmt.Fprintf(table, "\nbus: %s of %s, published %d, duplicates %d, unrouted %d, refused %d, delayed %d\n",
+		config.Size(b.Bytes), config.Size(b.MaxBytes), b.Published, b.Duplicates, b.Unrouted, b.Refused, b.Delayed)
+	if b.Full != "" {
+		fmt.Fprintln(table, "publishers are refused:", b.Full)
+	}
+	if len(b.Groups) > 0 {
+		fmt.Fprintln(table, "\nGROUP\tTOPICS\tBACKLOG\tIN FLIGHT\tDEAD\tOLDEST\tSTATE")
+	}
+	for _, g := range b.Groups {
+		state := "running"
+		if g.Detached != "" {
+			state = "detached: " + printable(g.Detached)
+		} else if g.Paused {
+			state = "paused"
+		}
+		fmt.Fprintf(table, "%s\t%s\t%d\t%d\t%d\t%s\t%s\n",
+			g.Name, strings.Join(g.Topics, ", "), g.Backlog, g.InFlight, g.Dead, time.Duration(g.OldestAge)*time.Second, state)
 	}
 }
 

@@ -51,3 +51,11 @@ func Sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
 	}
 	return ctx.Err() == nil
 }
+
+// Nudge wakes whoever waits on a channel with room for one, now or when they next do.
+func Nudge(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"regexp"
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -18,11 +17,10 @@ func (c *Config) check(r *report) error {
 		r.require(!on, "access_log", "name stdout or a file")
 		c.AccessLog = ""
 	}
-	r.require(!strings.ContainsFunc(c.API.Token, func(c rune) bool { return c <= ' ' || c > '~' }),
-		"api.token", "a token is printable ASCII without spaces")
-	r.require(!bareVariable.MatchString(c.API.Token), "api.token", "a variable needs braces, as in ${WEIR_TOKEN}")
 	r.require(c.Compress.Level >= 1 && c.Compress.Level <= 9, "compress.level", "must be from 1 to 9")
+	c.API.check(r)
 	c.Clients.check(r)
+	c.Bus.check(r)
 	c.Cache.check(r)
 	for _, name := range slices.Sorted(maps.Keys(c.Upstreams)) {
 		c.Upstreams[name].check(r, "upstreams."+name)
@@ -34,6 +32,7 @@ func (c *Config) check(r *report) error {
 		f.check(r, "filters."+name)
 	}
 	c.checkRoutes(r)
+	c.checkGroups(r)
 	return r.err()
 }
 
@@ -42,6 +41,13 @@ var bareVariable = regexp.MustCompile(`^\$[A-Z_]+$`)
 func (r *report) require(ok bool, path, format string, args ...any) {
 	if !ok {
 		r.fault(path, format, args...)
+	}
+}
+
+// refuse finds keys that must not be there.
+func (r *report) refuse(path, why string, keys ...string) {
+	for _, key := range keys {
+		r.require(!r.has(path+"."+key), path+"."+key, "%s", why)
 	}
 }
 

@@ -34,6 +34,8 @@ type Config struct {
 	Filters   map[string]*Filter   `yaml:"filters"`
 	Upstreams map[string]*Upstream `yaml:"upstreams"`
 	Routes    map[string]*Route    `yaml:"routes"`
+	Bus       Bus                  `yaml:"bus"`
+	Groups    map[string]*Group    `yaml:"groups"`
 }
 
 func (c *Config) setDefaults() {
@@ -41,6 +43,7 @@ func (c *Config) setDefaults() {
 	c.Data = DefaultData
 	c.API.Listen = Address{"tcp", DefaultAPI}
 	c.Cache = Cache{Memory: 256 * MB}
+	c.Bus.setDefaults()
 	c.Clients = Clients{
 		MaxHeader:      32 * KB,
 		MaxConnections: 100_000,
@@ -85,13 +88,6 @@ type Compress struct {
 
 // UnmarshalText reads the short form, true or false.
 func (c *Compress) UnmarshalText(text []byte) error { return parseOff(string(text), &c.Off) }
-
-// API is the listener for operators.
-type API struct {
-	Listen Address `yaml:"listen"`
-	// Token is the bearer token. Empty means WEIR_TOKEN, or else one kept in the data folder.
-	Token string `yaml:"token"`
-}
 
 // Cache sizes the memory that all routes share.
 type Cache struct {

@@ -168,7 +168,7 @@ func TestTheManualsExamplesAreValidAndComplete(t *testing.T) {
 			if !regexp.MustCompile("(?m)^\\| [^|]*[`.]" + key + "[`.]").Match(reference) {
 				t.Errorf("no table in docs describes %s", key)
 			}
-			requireKeys(kind.Field(i).Type)
+			requireKeys(kind.FieldByIndex(i).Type)
 		}
 	}
 	requireKeys(reflect.TypeFor[Config]())

@@ -23,10 +23,11 @@ const maxValues = 2_000_000
 type decoder struct {
 	*report
 	values int
+	expand func(text string) (string, error)
 }
 
 func newDecoder(file string) *decoder {
-	return &decoder{report: &report{file: file, lines: map[string]int{}, order: map[string]int{}, blank: map[string]bool{}, made: map[any]func() (any, error){}}}
+	return &decoder{expand: expand, report: &report{file: file, lines: map[string]int{}, order: map[string]int{}, blank: map[string]bool{}, made: map[any]func() (any, error){}}}
 }
 
 func (d *decoder) decode(path string, n *yaml.Node, into reflect.Value) {
@@ -53,7 +54,7 @@ func (d *decoder) decode(path string, n *yaml.Node, into reflect.Value) {
 		d.decodeKeys(path, n, into, keys)
 	case n.Kind == yaml.ScalarNode:
 		d.lines[path] = cmp.Or(d.lines[path], n.Line)
-		text, err := expand(n.Value)
+		text, err := d.expand(n.Value)
 		if file, ok := reflect.TypeAssert[listFile](into.Addr()); ok && err == nil {
 			err = file.load(d.report, text)
 		} else if err == nil {
@@ -122,10 +123,10 @@ func (d *decoder) decodeNamed(path string, n *yaml.Node, into reflect.Value) {
 	}
 }
 
-func (d *decoder) decodeKeys(path string, n *yaml.Node, into reflect.Value, keys map[string]int) {
+func (d *decoder) decodeKeys(path string, n *yaml.Node, into reflect.Value, keys map[string][]int) {
 	for _, p := range d.pairs(path, n, 0) {
 		if i, known := keys[p.key]; known {
-			d.decode(p.path, p.value, into.Field(i))
+			d.decode(p.path, p.value, into.FieldByIndex(i))
 		} else if _, ofCache := keysOf(reflect.TypeFor[RouteCache]())[p.key]; ofCache {
 			d.fault(p.path, "unknown key; it belongs under a route's cache")
 		} else {
@@ -134,15 +135,15 @@ func (d *decoder) decodeKeys(path string, n *yaml.Node, into reflect.Value, keys
 	}
 }
 
-// keysOf maps a struct's keys to its fields.
-func keysOf(t reflect.Type) map[string]int {
+// keysOf maps a struct's keys to its fields, and to those of a struct that it embeds.
+func keysOf(t reflect.Type) map[string][]int {
 	if t.Kind() != reflect.Struct {
 		return nil
 	}
-	keys := map[string]int{}
-	for i := range t.NumField() {
-		if key := t.Field(i).Tag.Get("yaml"); key != "" {
-			keys[key] = i
+	keys := map[string][]int{}
+	for _, field := range reflect.VisibleFields(t) {
+		if key := field.Tag.Get("yaml"); key != "" {
+			keys[key] = field.Index
 		}
 	}
 	return keys

@@ -3,28 +3,31 @@ package config
 import (
 	"net/http"
 	"slices"
+	"strings"
 
+	"github.com/weirproxy/weir/internal/exchange"
 	"github.com/weirproxy/weir/internal/route"
 	"github.com/weirproxy/weir/internal/template"
+	"github.com/weirproxy/weir/internal/topic"
 )
 
-// checkKind finds the keys that would do nothing on a page, a batch or an internal route.
+// checkKind finds the keys that would do nothing on a page, a batch, or a route that publishes or is internal.
 func (rt *Route) checkKind(r *report, path string) {
-	refuse := func(why string, keys ...string) {
-		for _, key := range keys {
-			r.require(!r.has(path+"."+key), path+"."+key, "%s", why)
-		}
+	if rt.Publish != nil {
+		rt.checkPublish(r, path)
+	} else {
+		r.refuse(path, "needs publish", "identity")
 	}
 	if rt.Merge != nil {
 		rt.Merge.check(r, path+".merge")
-		refuse("does nothing on a merge; it belongs on the parts' routes", "upstream", "path", "timeout", "batch", "headers.request")
+		r.refuse(path, "does nothing on a merge; it belongs on the parts' routes", "upstream", "path", "timeout", "batch", "headers.request")
 		r.require(rt.Cache.Off || !r.has(path+".cache"), path+".cache", "only a merge's parts are cached, by their own routes")
 		rt.declare(rt.Merge.Select)
 		r.require(rt.JSONP != rt.Merge.Select || rt.JSONP == "", path+".jsonp", "is also merge.select")
 	}
 	if rt.Batch != nil {
 		rt.Batch.check(r, path+".batch")
-		refuse("does not work on a batch", "cache.warm")
+		r.refuse(path, "does not work on a batch", "cache.warm")
 		r.require(!rt.Cache.Off, path+".cache", "a batch needs the cache")
 		r.require(!rt.Cache.Ignore.Query.Match(rt.Batch.Param), path+".batch.param", "is also under cache.ignore")
 		if rt.declare(rt.Batch.Param); rt.Params[ParamName(rt.Batch.Param)] != nil {
@@ -35,12 +38,26 @@ func (rt *Route) checkKind(r *report, path string) {
 		r.require(rt.JSONP != rt.Batch.Param || rt.JSONP == "", path+".jsonp", "is also batch.param")
 	}
 	if !slices.ContainsFunc(rt.Match, func(p route.Pattern) bool { return p.Method == "" || p.Method == http.MethodGet }) && len(rt.Match) > 0 {
-		refuse("needs a pattern that takes GET", "merge", "batch", "jsonp", "internal")
+		r.refuse(path, "needs a pattern that takes GET", "merge", "batch", "jsonp", "internal")
 	}
 	if rt.Internal {
-		refuse("does nothing on an internal route; it belongs on the page's", "limits", "cors", "jsonp", "max_body")
+		r.refuse(path, "does nothing on an internal route; it belongs on the page's", "limits", "cors", "jsonp", "max_body")
 	}
 	r.require(rt.JSONP == "" || rt.Params[ParamName(rt.JSONP)] == nil, path+".jsonp", "is checked by weir; leave it out of params")
+}
+
+func (rt *Route) checkPublish(r *report, path string) {
+	err := topic.Check(strings.Join(rt.Publish.Literals(), "x"))
+	r.require(err == nil, path+".publish", `%q is not a topic; write one such as user.registered or "order.{kind}"`, rt.Publish)
+	r.refuse(path, "does nothing on a route that publishes", "upstream", "merge", "batch", "path", "timeout", "jsonp", "internal", "fallback.upstream")
+	r.require(rt.Cache.Off || !r.has(path+".cache"), path+".cache", "does nothing on a route that publishes")
+	r.require(rt.MaxBody <= MaxMessage, path+".max_body", "a message's body is at most %s", MaxMessage)
+	for i, p := range rt.Match {
+		r.require(!(&exchange.Request{Method: p.Method}).IsSafe(), index(path+".match", i), "a %s must change nothing; publish on a POST", p.Method)
+	}
+	for i := range rt.Limits {
+		r.refuse(index(path+".limits", i), "does nothing on a route that publishes", "divert")
+	}
 }
 
 // declare keeps params from dropping a query parameter that the route itself reads.

@@ -58,6 +58,14 @@ type Rate struct {
 // Interval returns the nanoseconds that each unit takes.
 func (r Rate) Interval() float64 { return float64(r.Period) / r.Amount }
 
+func (r Rate) String() string {
+	period := Lifetime(r.Period).String()
+	if len(period) == 2 {
+		period = strings.TrimPrefix(period, "1")
+	}
+	return strconv.FormatFloat(r.Amount, 'f', -1, 64) + "/" + period
+}
+
 // UnmarshalText reads a rate such as 50/s, 100/m or 5/10m.
 func (r *Rate) UnmarshalText(text []byte) error {
 	amount, period := cutPeriod(string(text))

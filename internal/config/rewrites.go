@@ -33,6 +33,16 @@ func (t *Target) UnmarshalText(text []byte) error {
 	return route.CheckPath(strings.Join(t.Path.Literals(), "x"))
 }
 
+func (t Target) String() string {
+	if t.HasQuery {
+		return t.Path.String() + "?" + t.Query.String()
+	}
+	return t.Path.String()
+}
+
+// Templates returns those of the path and the query.
+func (t Target) Templates() []template.Template { return []template.Template{t.Path, t.Query} }
+
 // Headers are a route's changes to header fields, on the way in and on the way out.
 type Headers struct {
 	Request  Edits `yaml:"request"`

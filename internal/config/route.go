@@ -7,6 +7,7 @@ import (
 
 	"github.com/weirproxy/weir/internal/exchange"
 	"github.com/weirproxy/weir/internal/route"
+	"github.com/weirproxy/weir/internal/template"
 )
 
 // A Route says how the requests that match its patterns are answered.
@@ -16,6 +17,10 @@ type Route struct {
 	// Merge answers in place of an upstream.
 	Merge *Merge `yaml:"merge"`
 	Batch *Batch `yaml:"batch"`
+	// Publish is the topic on which each request becomes a message, in place of an upstream.
+	Publish *template.Template `yaml:"publish"`
+	// Identity says whose Idempotency-Key it is.
+	Identity *template.Template `yaml:"identity"`
 	// Internal keeps clients from the route, which only pages can then reach.
 	Internal bool `yaml:"internal"`
 	// JSONP is the query parameter that names a callback.
@@ -100,7 +105,7 @@ func (rt *Route) check(r *report, path string) {
 // upstreams returns the names of those that the route uses, by their keys.
 func (rt *Route) upstreams() map[string]string {
 	all := map[string]string{}
-	if rt.Merge == nil {
+	if rt.Merge == nil && rt.Publish == nil {
 		all[".upstream"] = rt.Upstream
 	}
 	for i, l := range rt.Limits {

@@ -39,6 +39,11 @@ func (rt *Route) templates() map[string]template.Template {
 	if all[".cache.shard"] = rt.Cache.Shard; rt.Exists != nil {
 		all[".exists.key"] = rt.Exists.Key
 	}
+	for key, t := range map[string]*template.Template{".publish": rt.Publish, ".identity": rt.Identity} {
+		if t != nil {
+			all[key] = *t
+		}
+	}
 	if rt.Merge != nil {
 		for name, part := range rt.Merge.Parts {
 			all[".merge.parts."+name], all[".merge.parts."+name+"[?]"] = part.Path.Path, part.Path.Query
@@ -55,14 +60,14 @@ func (rt *Route) templates() map[string]template.Template {
 	return all
 }
 
-// ReadsBody reports whether a template of the route, or of an upstream that it uses, refers to the body.
+// ReadsBody reports whether the route publishes the body, or a template of its own or of its upstreams refers to it.
 func (c *Config) ReadsBody(rt *Route) bool {
 	all := slices.Collect(maps.Values(rt.templates()))
 	for _, name := range rt.upstreams() {
 		key, _ := c.Upstreams[name].Affinity()
 		all = append(all, key)
 	}
-	return slices.ContainsFunc(all, func(t template.Template) bool { return t.Uses(template.Body) })
+	return rt.Publish != nil || slices.ContainsFunc(all, func(t template.Template) bool { return t.Uses(template.Body) })
 }
 
 // checkTemplates finds the references that could never have a value.

@@ -1,6 +1,7 @@
 package exchange
 
 import (
+	"context"
 	"net/http"
 	"time"
 )
@@ -48,3 +49,12 @@ func Pause[T any](req *Request, c <-chan T) error {
 	req.Waited = time.Since(req.Start)
 	return err
 }
+
+// Until is the client of a request that weir makes itself. It is gone when its context ends.
+type Until struct{ context.Context }
+
+// Gone reports whether the context has ended.
+func (u Until) Gone() bool { return u.Err() != nil }
+
+// Inform does nothing.
+func (Until) Inform(int, Header) {}

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/weirproxy/weir/internal/clock"
 	"github.com/weirproxy/weir/internal/config"
 )
 
@@ -46,10 +47,7 @@ func follow(f *Filter, cfg config.Filter, store store) *follower {
 
 // refresh asks for a load now, or after the one that is under way.
 func (w *follower) refresh() {
-	select {
-	case w.wanted <- struct{}{}:
-	default:
-	}
+	clock.Nudge(w.wanted)
 }
 
 func (w *follower) stop() {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/weirproxy/weir/client"
 	"github.com/weirproxy/weir/internal/control"
+	"github.com/weirproxy/weir/internal/upstream"
 )
 
 // ChangeUpstream resizes an upstream's pool or drains its servers.
@@ -19,6 +20,9 @@ func (g *Gateway) ChangeUpstream(name string, change client.UpstreamChange) (cli
 	err := u.Change(change)
 	return u.Status(), err
 }
+
+// Upstream returns the upstream with this name, or nil.
+func (g *Gateway) Upstream(name string) *upstream.Upstream { return g.plan.Load().upstreams[name] }
 
 // SetSwitches replaces all routes' switches, for the requests that begin from now on.
 func (g *Gateway) SetSwitches(switches map[string]control.Switch) {
@@ -42,6 +46,8 @@ func (g *Gateway) CheckSwitch(name string, s control.Switch) error {
 		return &client.Error{Status: http.StatusNotFound, Detail: fmt.Sprintf("no route is named %q", name)}
 	case s.Mode == client.Fallback && cfg.Fallback == nil:
 		return fmt.Errorf("route %s has no fallback", name)
+	case cfg.Publish != nil && (s.TTL != 0 || s.Mode == client.CacheOnly):
+		return fmt.Errorf("route %s publishes, and has no cache", name)
 	case s.TTL != 0 && cfg.Merge != nil:
 		return fmt.Errorf("route %s is a merge; give the ttl to its parts' routes", name)
 	case s.TTL != 0 && cfg.Cache.Off:

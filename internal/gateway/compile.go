@@ -37,7 +37,9 @@ func (g *Gateway) compile(p *plan, name string, pattern route.Pattern) *compiled
 	if cfg.Batch == nil { // which asks for each id
 		r.exists = c.exists()
 	}
-	if cfg.Merge == nil {
+	if cfg.Publish != nil {
+		r.publisher = c.publisher()
+	} else if cfg.Merge == nil {
 		r.main = c.way(cfg.Upstream)
 	}
 	for _, limit := range cfg.Limits {

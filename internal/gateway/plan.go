@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/weirproxy/weir/client"
+	"github.com/weirproxy/weir/internal/bus"
 	"github.com/weirproxy/weir/internal/compose"
 	"github.com/weirproxy/weir/internal/compress"
 	"github.com/weirproxy/weir/internal/config"
@@ -45,6 +46,7 @@ type Surroundings struct {
 	OwnHost string
 	Filter  func(name string) *filter.Filter
 	Stores  map[string]*stores.Store
+	Bus     *bus.Bus
 }
 
 // Apply makes cfg the configuration for new requests. The channel is closed once each warm response has

@@ -28,6 +28,7 @@ type compiledRoute struct {
 	jsonp      string
 	main       way
 	page       *compose.Page  // in place of main
+	publisher  *publisher     // likewise
 	diverts    map[string]way // by upstream
 	fallback   *fallback
 	compressor *compress.Compressor
@@ -93,7 +94,7 @@ func (r *compiledRoute) answer(req *exchange.Request, resp *exchange.Response, d
 	return err
 }
 
-// ask gets the answer of the cache, an upstream or other routes, as far as the route's switch lets it.
+// ask gets the answer of the cache, an upstream, other routes or the bus, as far as the route's switch lets it.
 func (r *compiledRoute) ask(req *exchange.Request, resp *exchange.Response, divert string) error {
 	if mode := r.switched.Mode; mode == client.Off || mode == client.Fallback {
 		return refusalBy(r.switched)
@@ -104,6 +105,8 @@ func (r *compiledRoute) ask(req *exchange.Request, resp *exchange.Response, dive
 	}
 	way := r.main
 	switch {
+	case r.publisher != nil:
+		return r.publisher.Serve(req, resp)
 	case divert != "":
 		way = r.diverts[divert]
 	case r.page != nil && r.switched.Mode == client.CacheOnly:

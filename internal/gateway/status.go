@@ -22,6 +22,9 @@ func (g *Gateway) Status() client.Status {
 	for _, name := range slices.Sorted(maps.Keys(p.config.Routes)) {
 		cfg, counters := p.config.Routes[name], g.metrics.Route(name)
 		r := client.RouteStatus{Name: name, Upstream: cfg.Upstream, Cache: map[string]uint64{}}
+		if cfg.Publish != nil {
+			r.Publish = cfg.Publish.String()
+		}
 		r.Requests, r.Errors = counters.Totals()
 		for _, pattern := range cfg.Match {
 			r.Match = append(r.Match, pattern.String())

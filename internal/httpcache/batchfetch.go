@@ -25,7 +25,7 @@ func (b *batchRead) filling(ids []string, wants []cache.Want[object]) cache.Fill
 		Stage: b.Stage, req: b.req.Detach(), ids: map[string]string{},
 		list: idList{before: strings.Clone(b.before), after: strings.Clone(b.after)},
 	}
-	f.req.Client = storeClient{b.store}
+	f.req.Client = exchange.Until{Context: b.store.open}
 	f.req.Header = slices.DeleteFunc(f.req.Header, asksForPart)
 	for i, id := range ids {
 		f.ids[wants[i].Key] = strings.Clone(id)

@@ -128,7 +128,7 @@ func (r *batchReply) fill(o *object, items []item) error {
 	var body []byte
 	for i, it := range items {
 		if r.Valid.IsSet() {
-			if holds, err := r.Valid.Holds(http.StatusOK, r.resp.Header, []byte(it.value)); !holds {
+			if holds, err := r.Valid.Holds(template.Subject{Status: http.StatusOK, Header: r.resp.Header, Body: []byte(it.value)}); !holds {
 				return errInvalid.Because(err)
 			}
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/weirproxy/weir/cache"
 	"github.com/weirproxy/weir/internal/compress"
 	"github.com/weirproxy/weir/internal/exchange"
+	"github.com/weirproxy/weir/internal/template"
 )
 
 const (
@@ -118,7 +119,7 @@ func (f *fetch) collect() (*entry, error) {
 // patience is long if there is something to gain from having the whole body before answering.
 func (f *fetch) patience() <-chan time.Time {
 	switch {
-	case f.req.Client == storeClient{f.store}, f.mustCheck() && !f.canServeStale():
+	case f.req.Client == exchange.Until{Context: f.store.open}, f.mustCheck() && !f.canServeStale():
 		return nil
 	case f.canServeStale(), f.req.Header.Has("Range"):
 		return time.After(longPatience)
@@ -170,7 +171,7 @@ func (f *filing) fill(body []byte) error {
 	case err != nil:
 		return err
 	case f.check:
-		if holds, err := f.Valid.Holds(o.status, o.header, forms.Plain()); !holds {
+		if holds, err := f.Valid.Holds(template.Subject{Status: o.status, Header: o.header, Body: forms.Plain()}); !holds {
 			return errInvalid.Because(err)
 		}
 	}

@@ -93,7 +93,8 @@ func (f *fetch) ask() error {
 	resp := f.resp
 	f.began, f.confirmed = f.store.cache.Now(), false
 	ask := asking{class: f.class, trimmed: f.trimmed, sent: f.now}
-	f.req.Shared = f.flight != nil && f.req.Client != storeClient{f.store}
+	_, own := f.req.Client.(exchange.Until)
+	f.req.Shared = f.flight != nil && !own
 	err := f.origin.Serve(f.outbound(f.req, f.whole, f.validating), resp)
 	f.req.Shared, f.now = false, resp.Arrived
 	if ask.arrived = f.now; err != nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/weirproxy/weir/cache"
 	"github.com/weirproxy/weir/internal/exchange"
+	"github.com/weirproxy/weir/internal/template"
 )
 
 // A read is one GET or HEAD on its way through the cache.
@@ -142,7 +143,7 @@ func (r *read) adopt() {
 	e.Until = r.keepUntil(e, r.now)
 	valid, key := true, strings.Clone(r.key)
 	if o := &e.Value; r.Valid.IsSet() && o.status/100 == 2 && r.batch == nil {
-		valid, _ = r.Valid.Holds(o.status, o.header, o.body.Plain())
+		valid, _ = r.Valid.Holds(template.Subject{Status: o.status, Header: o.header, Body: o.body.Plain()})
 	}
 	if r.entry = e; valid && !r.store.cache.Dropped(e) {
 		r.store.cache.Put(key, e, old)

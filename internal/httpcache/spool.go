@@ -141,7 +141,7 @@ func (s *spool) giveUp() {
 func (s *spool) Gone() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.store.closed.Load() || s.givenUp && (s.closed || s.client != nil && s.client.Gone())
+	return s.store.open.Err() != nil || s.givenUp && (s.closed || s.client != nil && s.client.Gone())
 }
 
 func (s *spool) Inform(int, exchange.Header) {}

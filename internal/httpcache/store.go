@@ -1,6 +1,7 @@
 package httpcache
 
 import (
+	"context"
 	"sync"
 	"sync/atomic"
 
@@ -17,14 +18,17 @@ type Store struct {
 	refreshes atomic.Int32 // under way in the background
 	sites     sites
 
-	mu     sync.Mutex
-	closed atomic.Bool
-	work   sync.WaitGroup
+	mu    sync.Mutex
+	open  context.Context // for the fetches that only the store wants
+	close context.CancelFunc
+	work  sync.WaitGroup
 }
 
 // NewStore returns an empty store. Close it when done.
 func NewStore(cfg config.Cache) *Store {
 	s := &Store{cache: cache.New[object](int64(cfg.Memory))}
+	s.sites.byName = map[string][]*exchange.Request{}
+	s.open, s.close = context.WithCancel(context.Background())
 	s.Resize(cfg)
 	return s
 }
@@ -51,7 +55,7 @@ func (s *Store) background(work func()) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.closed.Load() {
+	if s.open.Err() != nil {
 		go guarded()
 		return
 	}
@@ -61,17 +65,11 @@ func (s *Store) background(work func()) {
 // Close abandons the fetches in the background and waits for them to end.
 func (s *Store) Close() {
 	s.mu.Lock()
-	s.closed.Store(true)
+	s.close()
 	s.mu.Unlock()
 	s.work.Wait()
 	s.cache.Close()
 }
-
-// storeClient stands in for the client of a fetch that only the store wants.
-type storeClient struct{ *Store }
-
-func (c storeClient) Gone() bool                  { return c.closed.Load() }
-func (c storeClient) Inform(int, exchange.Header) {}
 
 // A budget is memory that is shared out up to a limit.
 type budget struct {

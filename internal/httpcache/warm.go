@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"slices"
 	"sync"
 	"time"
 
@@ -15,46 +14,7 @@ const (
 	warmEvery   = 100 * time.Millisecond
 	maxWarmWait = 10 * time.Second // after failures
 	warmAtOnce  = 8
-	maxSites    = 8
 )
-
-// sites remembers under which hosts clients ask for each warm path, since a host is part of a key and
-// a bare path does not name one.
-type sites struct {
-	mu     sync.Mutex
-	byPath map[string][]*exchange.Request // the latest last; never changed in place
-}
-
-func (s *sites) of(path string) []*exchange.Request {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.byPath[path]
-}
-
-func (s *sites) add(path string, req *exchange.Request) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.byPath == nil {
-		s.byPath = map[string][]*exchange.Request{}
-	}
-	others := slices.DeleteFunc(slices.Clone(s.byPath[path]), func(known *exchange.Request) bool {
-		return known.Scheme == req.Scheme && known.Host == req.Host && known.Site == req.Site
-	})
-	s.byPath[path] = append(others[max(0, len(others)-maxSites+1):], req)
-}
-
-// learnSite notes the host of a request that has missed on a warm path.
-func (r *read) learnSite() {
-	if len(r.warmPaths) == 0 {
-		return
-	}
-	if i := slices.Index(r.warmPaths, r.KeyedTarget(r.req)); i >= 0 {
-		site := r.req.Detach()
-		site.Target, site.IP, site.ID, site.Params, site.Claims, site.Credential = r.warmPaths[i], "", "", nil, "", ""
-		site.Header = slices.DeleteFunc(site.Header, func(f exchange.Field) bool { return !describesSite(f) }).Clone()
-		r.store.sites.add(r.routeTag+site.Target, site)
-	}
-}
 
 // A Warmer keeps some responses fresh, so that no client misses on them.
 type Warmer struct {
@@ -66,13 +26,6 @@ type warmTarget struct {
 	stage *Stage
 	req   *exchange.Request
 	bare  bool
-}
-
-// read returns the target's read on a site, which may have been learned under another pattern.
-func (t warmTarget) read(site *exchange.Request) *read {
-	req := site.Detach()
-	req.Params = t.req.Params
-	return t.stage.detached(req)
 }
 
 // Add makes the warmer look after a request, which has matched the stage's pattern. With bare, it also
@@ -117,7 +70,7 @@ func (w *Warmer) keepWarm(ctx context.Context, t warmTarget, tried func()) {
 		for _, req := range requests {
 			if last := retries[req]; time.Now().Before(last.at) {
 				failing[req] = last
-			} else if err := w.warm(ctx, t.read(req)); err != nil && ctx.Err() == nil {
+			} else if err := w.warm(ctx, t.stage.onSite(req, t.req)); err != nil && ctx.Err() == nil {
 				if last.wait == 0 {
 					slog.Warn("cannot warm", "host", req.Host, "path", req.Path(), "error", err)
 				}

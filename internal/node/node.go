@@ -45,7 +45,8 @@ type Node struct {
 	api     *http.Server
 
 	ready         atomic.Bool
-	token         atomic.Pointer[string]
+	tokens        atomic.Pointer[api.Tokens]
+	applied       chan struct{} // closed once the first configuration is
 	failedReloads atomic.Uint64
 
 	mu                      sync.Mutex // one reload or shutdown at a time
@@ -61,7 +62,7 @@ func Start(source config.Source, version string) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{source: source, version: version, started: time.Now(), config: cfg}
+	n := &Node{source: source, version: version, started: time.Now(), config: cfg, applied: make(chan struct{})}
 	registry := metrics.NewRegistry()
 	n.store, n.log = httpcache.NewStore(cfg.Cache), accesslog.New()
 	n.gateway = gateway.New(n.store, registry, n.log)
@@ -69,18 +70,17 @@ func Start(source config.Source, version string) (*Node, error) {
 	n.clients = wire.NewServer(challengesFirst{n.gateway, n.certs})
 	n.clients.UseTLS(n.certs.Settings())
 	n.api = &http.Server{
-		Handler:           api.Handler(n, registry.Handler()),
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       time.Minute,
 		WriteTimeout:      time.Minute,
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    32 << 10,
 	}
-	if err := n.state.open(cfg.Data, n.store, n.gateway.SetSwitches); err != nil {
+	if err := n.state.open(cfg, n.store, n.gateway.SetSwitches, outlets{n}); err != nil {
 		n.close()
 		return nil, err
 	}
-
+	n.api.Handler = api.Handler(n, n.state.bus, registry.Handler())
 	n.register(registry)
 
 	n.mu.Lock()
@@ -90,11 +90,12 @@ func Start(source config.Source, version string) (*Node, error) {
 		n.close()
 		return nil, err
 	}
+	close(n.applied)
 	select {
 	case <-warmed:
 	case <-time.After(warmWait):
 	}
-	if len(cfg.Routes) == 0 {
+	if len(cfg.Routes)+len(cfg.Groups) == 0 {
 		slog.Warn("there are no routes, so every request gets 404")
 	}
 	n.ready.Store(true)
@@ -106,8 +107,11 @@ func (n *Node) apply(cfg *config.Config) (warmed <-chan struct{}, err error) {
 	if filepath.Clean(cfg.Data) != filepath.Clean(n.config.Data) {
 		return nil, errors.New("data: changing the data folder needs a restart")
 	}
-	if len(n.config.Routes) > 0 && len(cfg.Routes)+len(cfg.Upstreams) == 0 {
+	if len(n.config.Routes) > 0 && len(cfg.Routes)+len(cfg.Upstreams)+len(cfg.Groups) == 0 {
 		return nil, errors.New("the file has no routes or upstreams, as if it were only half saved; to serve nothing, restart")
+	}
+	if err := n.state.bus.Check(cfg); err != nil {
+		return nil, err
 	}
 	token := cmp.Or(cfg.API.Token, os.Getenv("WEIR_TOKEN"))
 	if token == "" {
@@ -126,13 +130,14 @@ func (n *Node) apply(cfg *config.Config) (warmed <-chan struct{}, err error) {
 		return nil, err
 	}
 
-	n.token.Store(&token)
+	n.tokens.Store(new(api.NewTokens(token, cfg.API.Tokens)))
 	n.clients.SetLimits(cfg.Clients)
 	n.clients.SetTrustedProxies(cfg.TrustedProxies)
 	n.certs.Apply(cfg.TLS)
 	n.state.filters.Apply(cfg.Filters)
+	n.state.bus.Apply(cfg) // first, so that a new group misses nothing from a new route
 	stores, retire := n.state.stores.Apply(cfg.Stores)
-	warmed = n.gateway.Apply(cfg, gateway.Surroundings{OwnHost: next.ownHost(), Filter: n.state.filters.Get, Stores: stores})
+	warmed = n.gateway.Apply(cfg, gateway.Surroundings{OwnHost: next.ownHost(), Filter: n.state.filters.Get, Stores: stores, Bus: n.state.bus})
 	retire()
 	n.listeners.handOver(next, n.clients.Start)
 	n.apiListeners.handOver(nextAPI, func(l net.Listener) {
@@ -175,7 +180,7 @@ func (n *Node) Reload() (client.Reloaded, error) {
 	return client.Reloaded{Routes: len(cfg.Routes), Upstreams: len(cfg.Upstreams)}, nil
 }
 
-// Shutdown stops accepting clients, and waits for the requests under way until the drain timeout or
+// Shutdown stops accepting clients, and waits for the requests and deliveries under way until the drain timeout or
 // the end of ctx. The API answers until then, with /readyz failing.
 func (n *Node) Shutdown(ctx context.Context) {
 	n.mu.Lock()
@@ -186,9 +191,12 @@ func (n *Node) Shutdown(ctx context.Context) {
 	defer cancel()
 	n.mu.Unlock()
 
+	var deliveries sync.WaitGroup
+	deliveries.Go(func() { n.state.bus.Quiesce(ctx) })
 	if cut := n.clients.Drain(ctx); cut > 0 {
 		slog.Warn("stopped waiting for open connections", "cut", cut)
 	}
+	deliveries.Wait()
 	n.close()
 }
 
@@ -208,8 +216,8 @@ func (n *Node) close() {
 // Ready reports whether the node should be sent traffic.
 func (n *Node) Ready() bool { return n.ready.Load() }
 
-// Token returns the API's bearer token.
-func (n *Node) Token() string { return *n.token.Load() }
+// Tokens returns those that the API takes.
+func (n *Node) Tokens() api.Tokens { return *n.tokens.Load() }
 
 // ChangeUpstream resizes an upstream's pool or drains its servers.
 func (n *Node) ChangeUpstream(name string, change client.UpstreamChange) (client.UpstreamStatus, error) {
@@ -231,5 +239,6 @@ func (n *Node) Status() client.Status {
 	status.Version, status.Started, status.Loaded = n.version, n.started, n.loaded
 	status.Listen, status.Connections = n.listeners.addresses(), n.clients.Connections()
 	status.Switches, status.Stores, status.Filters = n.state.switches.List(), n.state.stores.Status(), n.state.filters.Status()
+	status.Bus = n.state.bus.Status()
 	return status
 }

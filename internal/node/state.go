@@ -1,10 +1,14 @@
 package node
 
 import (
+	"fmt"
 	"io"
 	"log/slog"
 
 	"github.com/weirproxy/weir/client"
+	"github.com/weirproxy/weir/internal/bus"
+	"github.com/weirproxy/weir/internal/bus/jetstream"
+	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/control"
 	"github.com/weirproxy/weir/internal/datadir"
 	"github.com/weirproxy/weir/internal/filter"
@@ -20,10 +24,12 @@ type state struct {
 	switches *control.Switches
 	filters  *filter.Set
 	stores   *stores.Set
+	bus      *bus.Bus
 }
 
 // open leaves what it has opened for close, after an error too.
-func (s *state) open(dir string, memory *httpcache.Store, applySwitches func(map[string]control.Switch)) (err error) {
+func (s *state) open(cfg *config.Config, memory *httpcache.Store, applySwitches func(map[string]control.Switch), outlets bus.Outlets) (err error) {
+	dir := cfg.Data
 	if s.lock, err = datadir.Dir(dir).Open(); err != nil {
 		return err
 	}
@@ -36,11 +42,17 @@ func (s *state) open(dir string, memory *httpcache.Store, applySwitches func(map
 	if s.stores, err = stores.Open(s.engine, memory); err != nil {
 		return err
 	}
+	if s.bus, err = bus.Open(s.engine, jetstream.Open, cfg.Bus, outlets); err != nil {
+		return fmt.Errorf("cannot open the bus: %w", err)
+	}
 	s.switches, err = control.OpenSwitches(s.engine, applySwitches)
 	return err
 }
 
 func (s *state) close() {
+	if s.bus != nil {
+		s.bus.Close()
+	}
 	if s.switches != nil {
 		s.switches.Close()
 	}

@@ -33,6 +33,12 @@ func (w *Writer) String(s string) {
 	*w = append(*w, s...)
 }
 
+// Bytes is String for bytes.
+func (w *Writer) Bytes(b []byte) {
+	w.Int(int64(len(b)))
+	*w = append(*w, b...)
+}
+
 // Strings appends a list of texts.
 func (w *Writer) Strings(list []string) {
 	w.Int(int64(len(list)))
@@ -93,11 +99,14 @@ func (r *Reader) Bool() bool { return r.Int() != 0 }
 func (r *Reader) Time() time.Time { return time.UnixMicro(r.Int()) }
 
 // Text reads what String wrote.
-func (r *Reader) Text() string {
+func (r *Reader) Text() string { return string(r.Bytes()) }
+
+// Bytes is Text without a copy.
+func (r *Reader) Bytes() []byte {
 	n := r.Count()
-	s := string(r.Rest[:n])
+	b := r.Rest[:n:n]
 	r.Rest = r.Rest[n:]
-	return s
+	return b
 }
 
 // Strings reads a list of texts.

@@ -50,7 +50,7 @@ func (p Pattern) Matches(req *exchange.Request) bool {
 
 // Rest returns the name of the pattern's {rest...} parameter, or "".
 func (p Pattern) Rest() string {
-	if p.segments[len(p.segments)-1].kind != rest {
+	if len(p.segments) == 0 || p.segments[len(p.segments)-1].kind != rest {
 		return ""
 	}
 	return p.Params[len(p.Params)-1]

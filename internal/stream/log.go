@@ -29,7 +29,7 @@ func OpenLog(ctx context.Context, e *Engine, name string, maxAge time.Duration) 
 // Append adds a record of at most 1MB. After a fault of the disk it may be there twice.
 func (l Log) Append(name string, record []byte) error {
 	return l.engine.write(func(ctx context.Context) error {
-		_, err := l.engine.js.Publish(ctx, l.prefix+keyCoding.EncodeToString([]byte(name)), record)
+		_, err := l.engine.js.Publish(ctx, l.prefix+Word(name), record)
 		return err
 	})
 }

@@ -1,28 +1,43 @@
 package stream
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"log/slog"
-	"sync/atomic"
+	"sync"
 )
 
-// A logger passes the server's complaints to weir's log. It keeps the last, since a caller hears of a
-// failed write only by a timeout.
+// A logger passes the server's complaints to weir's log, and to the writes under way, whose callers would
+// otherwise hear of a fault only by a timeout.
 type logger struct {
-	last atomic.Pointer[string]
+	mu       sync.Mutex
+	quiet    context.Context
+	complain context.CancelCauseFunc
 }
 
-func (l *logger) explain(err error) error {
-	if last := l.last.Swap(nil); err != nil && last != nil {
-		return fmt.Errorf("%w: %s", err, *last)
+// untilComplaint returns a context whose cause is the next error that the server logs.
+func (l *logger) untilComplaint() context.Context {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.quiet == nil || l.quiet.Err() != nil {
+		l.quiet, l.complain = context.WithCancelCause(context.Background())
 	}
-	return err
+	return l.quiet
 }
 
 func (l *logger) Errorf(format string, v ...any) {
 	text := fmt.Sprintf(format, v...)
-	l.last.Store(&text)
 	slog.Error("jetstream: " + text)
+	l.interrupt(errors.New(text))
+}
+
+func (l *logger) interrupt(cause error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.complain != nil {
+		l.complain(cause)
+	}
 }
 
 func (l *logger) Fatalf(format string, v ...any) { l.Errorf(format, v...) }

@@ -2,6 +2,7 @@
 package stream
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,26 +17,36 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
+// MaxRecord is the most that one record of a journal holds.
+const MaxRecord = 7 << 20
+
 const (
 	startTimeout = 30 * time.Second
-	writeTimeout = 2 * time.Second
+	writeTimeout = 10 * time.Second
+	restartEvery = 500 * time.Millisecond // at most, while a fault lasts
 )
 
 // An Engine is a running JetStream. It opens no port.
 type Engine struct {
-	dir  string
-	log  logger
-	conn *nats.Conn // which outlives a restart
-	js   jetstream.JetStream
+	dir      string
+	log      logger
+	conn     *nats.Conn // which outlives a restart
+	js       jetstream.JetStream
+	reads    chan struct{}
+	payloads sync.Map // of journals, by name
+
+	server atomic.Pointer[server.Server]
+	broken atomic.Pointer[server.Server] // the last that has failed a write
 
 	restarting sync.Mutex
-	server     atomic.Pointer[server.Server]
+	restarted  time.Time
+	closed     bool
 }
 
 // Start starts an engine on the files in dir. Close it when done.
 func Start(dir string) (*Engine, error) {
-	e := &Engine{dir: dir}
-	err := e.restart()
+	e := &Engine{dir: dir, reads: make(chan struct{}, readsAtOnce)}
+	err := e.mend()
 	if err == nil {
 		e.conn, err = nats.Connect("", nats.InProcessServer(e),
 			nats.MaxReconnects(-1), nats.ReconnectWait(50*time.Millisecond), nats.ReconnectJitter(0, 0))
@@ -53,45 +64,69 @@ func Start(dir string) (*Engine, error) {
 // InProcessConn connects to the server that runs now.
 func (e *Engine) InProcessConn() (net.Conn, error) { return e.server.Load().InProcessConn() }
 
-func (e *Engine) restart() error {
+// mend starts a server, unless one runs that has failed no write. After a fault of the disk, such as its being
+// full, a server takes no more.
+func (e *Engine) mend() error {
 	e.restarting.Lock()
 	defer e.restarting.Unlock()
+	if e.closed {
+		return nats.ErrConnectionClosed
+	}
+	if e.server.Load() != e.broken.Load() {
+		return nil
+	}
+	time.Sleep(restartEvery - time.Since(e.restarted))
+	defer func() { e.restarted = time.Now() }()
 	s, err := server.NewServer(&server.Options{
-		ServerName: "weir", DontListen: true, NoSigs: true,
+		ServerName: "weir", DontListen: true, NoSigs: true, MaxPayload: MaxRecord + 1<<20,
 		JetStream: true, StoreDir: e.dir, JetStreamMaxStore: math.MaxInt64 / 2, DisableJetStreamBanner: true,
-		SyncAlways: true, // by default a write is confirmed before it is on disk
+		SyncAlways:   true,             // by default a write is confirmed before it is on disk
+		SyncInterval: 10 * time.Second, // at which the room of records dropped from the middle is given back
 	})
 	if err != nil {
 		return err
 	}
 	e.stop()
+	e.dropBallastIfFull()
+	quiet := e.log.untilComplaint()
 	s.SetLogger(&e.log, false, false)
 	s.Start()
 	if e.server.Store(s); !s.JetStreamEnabled() || !s.ReadyForConnections(startTimeout) {
-		return e.log.explain(errors.New("it did not become ready"))
+		e.broken.Store(s)
+		return cmp.Or(context.Cause(quiet), errors.New("it did not become ready"))
 	}
 	return nil
 }
 
-// write makes a change that can be made twice. After a fault of the disk, such as its being full, the
-// server takes no more writes until it is restarted.
-func (e *Engine) write(change func(context.Context) error) error {
-	try := func() error {
-		ctx, cancel := context.WithTimeout(context.Background(), writeTimeout)
-		defer cancel()
-		return change(ctx)
-	}
-	if try() == nil {
-		return nil
-	}
-	if err := e.restart(); err != nil {
+// attempt makes a change, on a server that has been restarted if the last one failed.
+func (e *Engine) attempt(change func(context.Context) error) error {
+	if err := e.mend(); err != nil {
 		return err
 	}
-	return e.log.explain(try())
+	s, quiet := e.server.Load(), e.log.untilComplaint()
+	ctx, cancel := context.WithTimeout(quiet, writeTimeout)
+	defer cancel()
+	err := change(ctx)
+	if err != nil && s == e.server.Load() {
+		e.broken.Store(s)
+	}
+	if errors.Is(err, context.Canceled) {
+		return context.Cause(quiet)
+	}
+	return err
+}
+
+// write makes a change that can be made twice.
+func (e *Engine) write(change func(context.Context) error) error {
+	if e.attempt(change) == nil {
+		return nil
+	}
+	return e.attempt(change)
 }
 
 func (e *Engine) stop() {
 	if s := e.server.Load(); s != nil {
+		e.log.interrupt(errors.New("the store is restarting"))
 		s.Shutdown()
 		s.WaitForShutdown()
 	}
@@ -101,6 +136,7 @@ func (e *Engine) stop() {
 func (e *Engine) Close() {
 	e.restarting.Lock()
 	defer e.restarting.Unlock()
+	e.closed = true
 	e.conn.Close()
 	e.stop()
 }

@@ -58,12 +58,12 @@ func (t Table[T]) Put(name string, value T) error {
 		return err
 	}
 	return t.engine.write(func(ctx context.Context) error {
-		_, err := t.bucket.Put(ctx, keyCoding.EncodeToString([]byte(name)), encoded)
+		_, err := t.bucket.Put(ctx, Word(name), encoded)
 		return err
 	})
 }
 
 // Delete removes a name.
 func (t Table[T]) Delete(name string) error {
-	return t.engine.write(func(ctx context.Context) error { return t.bucket.Delete(ctx, keyCoding.EncodeToString([]byte(name))) })
+	return t.engine.write(func(ctx context.Context) error { return t.bucket.Delete(ctx, Word(name)) })
 }

@@ -16,31 +16,75 @@ import (
 	"github.com/weirproxy/weir/internal/exchange"
 )
 
-// A Condition is an expr-lang expression that is true or false of a reply.
-type Condition struct {
+// A Subject is what an expression is about: a reply, or a message.
+type Subject struct {
+	Status int
+	Topic  string
+	Header exchange.Header
+	// Body is seen as its JSON value if it has one, and otherwise as its text.
+	Body []byte
+}
+
+type variables struct {
+	Body    any               `expr:"body"`
+	Headers map[string]string `expr:"headers"`
+	Status  int               `expr:"status"`
+	Topic   string            `expr:"topic"`
+}
+
+type expression struct {
 	text    string
 	program *vm.Program
 }
 
-type reply struct {
-	Body    any               `expr:"body"`
-	Headers map[string]string `expr:"headers"`
-	Status  int               `expr:"status"`
-}
-
-func (c Condition) String() string { return c.text }
+func (e expression) String() string { return e.text }
 
 // IsSet reports whether there is an expression.
-func (c Condition) IsSet() bool { return c.program != nil }
+func (e expression) IsSet() bool { return e.program != nil }
 
-// UnmarshalText compiles an expression.
-func (c *Condition) UnmarshalText(text []byte) (err error) {
-	c.text = string(text)
-	c.program, err = expr.Compile(c.text, expr.Env(reply{}), expr.AsBool(), expr.Patch(lowerHeaderNames{}))
+func (e *expression) compile(text []byte, options ...expr.Option) (err error) {
+	e.text = string(text)
+	e.program, err = expr.Compile(e.text, append(options, expr.Env(variables{}), expr.Patch(lowerHeaderNames{}))...)
 	if fault, ok := errors.AsType[*file.Error](err); ok {
 		return fmt.Errorf("%s, at character %d of the expression", fault.Message, fault.From+1)
 	}
 	return err
+}
+
+// A Condition is an expr-lang expression that is true or false.
+type Condition struct{ expression }
+
+// UnmarshalText compiles a condition.
+func (c *Condition) UnmarshalText(text []byte) error { return c.compile(text, expr.AsBool()) }
+
+// Holds evaluates the condition.
+func (c Condition) Holds(s Subject) (bool, error) {
+	result, err := c.run(s, asFloat)
+	return result == true, err
+}
+
+// A Transform is an expr-lang expression that makes a new body.
+type Transform struct{ expression }
+
+// UnmarshalText compiles a transform.
+func (t *Transform) UnmarshalText(text []byte) error { return t.compile(text) }
+
+// Apply returns the expression's value as JSON. An integer too large to calculate with keeps its digits.
+func (t Transform) Apply(s Subject) ([]byte, error) {
+	result, err := t.run(s, func(n json.Number) any {
+		if strings.ContainsAny(n.String(), ".eE") {
+			return asFloat(n)
+		}
+		return n
+	})
+	if err != nil {
+		return nil, err
+	}
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	err = encoder.Encode(result)
+	return bytes.TrimSpace(text.Bytes()), err
 }
 
 // lowerHeaderNames lets an expression spell a header's name in any letter case.
@@ -65,10 +109,10 @@ func (lowerHeaderNames) Visit(node *ast.Node) {
 
 var machines = sync.Pool{New: func() any { return new(vm.VM) }}
 
-// Holds evaluates the condition. The body is its JSON value if it has one, and otherwise its text.
-func (c Condition) Holds(status int, header exchange.Header, body []byte) (bool, error) {
-	env := reply{Body: decode(body), Headers: make(map[string]string, len(header)), Status: status}
-	for _, f := range header {
+// run is told what to make of a number that is no int.
+func (e expression) run(s Subject, other func(json.Number) any) (any, error) {
+	env := variables{Body: decode(s.Body, other), Headers: make(map[string]string, len(s.Header)), Status: s.Status, Topic: s.Topic}
+	for _, f := range s.Header {
 		name := strings.ToLower(f.Name)
 		if earlier, repeated := env.Headers[name]; repeated {
 			f.Value = earlier + ", " + f.Value
@@ -77,14 +121,14 @@ func (c Condition) Holds(status int, header exchange.Header, body []byte) (bool,
 	}
 	machine := machines.Get().(*vm.VM)
 	defer machines.Put(machine)
-	result, err := machine.Run(c.program, env)
+	result, err := machine.Run(e.program, env)
 	if fault, ok := errors.AsType[*file.Error](err); ok {
-		return false, errors.New(fault.Message)
+		return nil, errors.New(fault.Message)
 	}
-	return result == true, err
+	return result, err
 }
 
-func decode(body []byte) any {
+func decode(body []byte, other func(json.Number) any) any {
 	text := bytes.TrimPrefix(body, []byte("\uFEFF"))
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()
@@ -92,26 +136,30 @@ func decode(body []byte) any {
 	if decoder.Decode(&value) != nil || len(bytes.TrimSpace(text[decoder.InputOffset():])) > 0 {
 		return string(body)
 	}
-	return exactNumbers(value)
+	return exactNumbers(value, other)
 }
 
-// exactNumbers turns each json.Number into an int where that loses nothing, and else into a float.
-func exactNumbers(value any) any {
+// exactNumbers turns each json.Number into an int where that loses nothing.
+func exactNumbers(value any, other func(json.Number) any) any {
 	switch v := value.(type) {
 	case json.Number:
 		if n, err := v.Int64(); err == nil {
 			return int(n)
 		}
-		f, _ := v.Float64() // out of range is an infinity
-		return f
+		return other(v)
 	case []any:
 		for i := range v {
-			v[i] = exactNumbers(v[i])
+			v[i] = exactNumbers(v[i], other)
 		}
 	case map[string]any:
 		for key := range v {
-			v[key] = exactNumbers(v[key])
+			v[key] = exactNumbers(v[key], other)
 		}
 	}
 	return value
+}
+
+func asFloat(n json.Number) any {
+	f, _ := n.Float64() // out of range is an infinity
+	return f
 }

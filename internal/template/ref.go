@@ -35,6 +35,9 @@ func (r Ref) String() string {
 	return "{" + [...]string{"", "", "header.", "cookie.", "query.", "jwt.", "body.", "parts."}[r.Source] + r.Name + "}"
 }
 
+// Is reports whether two references are written alike.
+func (r Ref) Is(other Ref) bool { return r.Source == other.Source && r.Name == other.Name }
+
 // NamesCookie reports whether the reference is to this cookie. A final * stands for any ending.
 func (r Ref) NamesCookie(name string) bool {
 	prefix, wild := strings.CutSuffix(r.Name, "*")
@@ -84,14 +87,38 @@ func (r Ref) values(req *exchange.Request, yield func(string) bool) {
 	case JWT:
 		yieldAll(members(gjson.Parse(req.Claims), r.Name, equal), yield)
 	case Body:
-		body := strings.TrimLeft(string(req.Body.Bytes), "\uFEFF \t\r\n")
-		isJSON := strings.HasPrefix(body, "{") || strings.HasPrefix(body, "[") // which many clients label as a form
-		if isJSON {
+		if body, isJSON := bodyOf(req); isJSON {
 			yieldAll(members(gjson.Parse(body), r.Name, strings.EqualFold), yield) // as some backends read it
 		} else if req.Header.MediaType() == "application/x-www-form-urlencoded" {
 			formValues(body, r.Name, yield)
 		}
 	}
+}
+
+func bodyOf(req *exchange.Request) (body string, isJSON bool) {
+	body = strings.TrimLeft(string(req.Body.Bytes), "\uFEFF \t\r\n")
+	return body, strings.HasPrefix(body, "{") || strings.HasPrefix(body, "[") // which many clients label as a form
+}
+
+// Elements returns the reference's one value, or each element if that is a JSON array. It fails if one of
+// them is missing, empty or an object.
+func (r Ref) Elements(req *exchange.Request) (elements []string, ok bool) {
+	body, isJSON := bodyOf(req)
+	if r.Source != Body || !isJSON {
+		value := r.First(req)
+		return []string{value}, value != ""
+	}
+	found := append(members(gjson.Parse(body), r.Name, equal), members(gjson.Parse(body), r.Name, strings.EqualFold)...)
+	if len(found) == 0 {
+		return nil, false
+	}
+	for _, element := range found[0].Array() {
+		if element.Type == gjson.JSON || element.String() == "" {
+			return nil, false
+		}
+		elements = append(elements, element.String())
+	}
+	return elements, true
 }
 
 func yieldAll(values []gjson.Result, yield func(string) bool) {

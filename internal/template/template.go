@@ -1,5 +1,5 @@
 // Package template holds the two small languages of the configuration: templates, which build text
-// from a request, and expressions, which judge a reply.
+// from a request, and expressions, which judge a reply or a message, or reshape one.
 package template
 
 import (

@@ -43,6 +43,11 @@ func (u *Upstream) refuse(why metrics.Refusal, wait time.Duration) error {
 	return err
 }
 
+// IsRefusal reports whether an error says that weir has kept a request from an upstream.
+func IsRefusal(err error) bool {
+	return errors.Is(err, errNotSent) && exchange.AsError(err).Status == 503
+}
+
 func (u *Upstream) refuseEntry(err error) error {
 	switch {
 	case errors.Is(err, bulkhead.ErrFull):

@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"github.com/weirproxy/weir/client"
+	"github.com/weirproxy/weir/internal/breaker"
 	"github.com/weirproxy/weir/internal/config"
+	"github.com/weirproxy/weir/internal/exchange"
 )
 
 // Status returns a snapshot of the upstream.
@@ -82,4 +84,12 @@ func (u *Upstream) locate(names []string) (found []config.Address, err error) {
 
 func (u *Upstream) has(address config.Address) bool {
 	return slices.ContainsFunc(u.view.Load().members, func(m member) bool { return m.isAt(address) })
+}
+
+// IsFailing reports whether the breaker is open.
+func (u *Upstream) IsFailing() bool { return u.breaker.IsOpen() }
+
+// IsResting reports whether the breaker would refuse the request now.
+func (u *Upstream) IsResting(req *exchange.Request) bool {
+	return u.IsFailing() && u.breaker.IsResting(breaker.TargetOf(req.Method, req.Path()), time.Now())
 }

@@ -1,0 +1,189 @@
+package client
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+)
+
+// GroupKeys are a group's keys, as in the file.
+type GroupKeys struct {
+	Topics    []string `json:"topics"`
+	Where     string   `json:"where,omitempty"`
+	Transform string   `json:"transform,omitempty"`
+	QoS       *int     `json:"qos,omitempty"`
+
+	Push    *Push      `json:"push,omitempty"`
+	Forward string     `json:"forward,omitempty"`
+	Purge   []string   `json:"purge,omitempty"`
+	Refresh []string   `json:"refresh,omitempty"`
+	Add     *FilterKey `json:"add,omitempty"`
+
+	Rate        string `json:"rate,omitempty"`
+	Concurrency int    `json:"concurrency,omitempty"`
+	Lease       string `json:"lease,omitempty"`
+	Expires     string `json:"expires,omitempty"`
+	Retry       *Retry `json:"retry,omitempty"`
+	// MaxBacklog is a count, or a size such as "1GB".
+	MaxBacklog any `json:"max_backlog,omitempty"`
+}
+
+// Push says where messages are posted. No reply shows its Secret.
+type Push struct {
+	Upstream string `json:"upstream"`
+	Path     string `json:"path,omitempty"`
+	Secret   string `json:"secret,omitempty"`
+}
+
+// A FilterKey names a filter, and the template of an id in it.
+type FilterKey struct {
+	Filter string `json:"filter"`
+	Key    string `json:"key"`
+}
+
+// Retry says how often, and when, a message is tried again.
+type Retry struct {
+	Attempts   int    `json:"attempts,omitempty"`
+	Backoff    string `json:"backoff,omitempty"`
+	MaxBackoff string `json:"max_backoff,omitempty"`
+}
+
+// A Group is a group's keys and its state.
+type Group struct {
+	GroupState
+	GroupKeys
+}
+
+// GroupState describes a group.
+type GroupState struct {
+	Name string `json:"name"`
+	// Source is file or api.
+	Source string `json:"source"`
+	// Detached says why the group only keeps its messages, if it does: it has left the file, say.
+	Detached string `json:"detached,omitempty"`
+	Paused   bool   `json:"paused"`
+	// Backlog counts all that is neither acked nor dead, and so InFlight and those that wait for a retry.
+	Backlog      int   `json:"backlog"`
+	BacklogBytes int64 `json:"backlog_bytes"`
+	InFlight     int   `json:"in_flight"`
+	Dead         int   `json:"dead"`
+	// OldestAge is in seconds.
+	OldestAge float64     `json:"oldest_age"`
+	Totals    GroupTotals `json:"totals"`
+}
+
+// GroupTotals run from the node's start.
+type GroupTotals struct {
+	Delivered uint64 `json:"delivered"` // attempts
+	Acked     uint64 `json:"acked"`
+	Retried   uint64 `json:"retried"`
+	Dead      uint64 `json:"dead"`
+	Skipped   uint64 `json:"skipped"` // by where, or as repeats
+}
+
+// Groups lists all groups.
+type Groups struct {
+	Groups []Group `json:"groups"`
+}
+
+// BusStatus describes the bus. Its totals run from the node's start.
+type BusStatus struct {
+	Published  uint64 `json:"published"`
+	Duplicates uint64 `json:"duplicates"`
+	Unrouted   uint64 `json:"unrouted"` // published, and wanted by no group
+	Refused    uint64 `json:"refused"`  // with 503
+	Delayed    int    `json:"delayed"`
+	Keys       int    `json:"keys"`
+	Bytes      int64  `json:"bytes"`
+	MaxBytes   int64  `json:"max_bytes"`
+	// Full says why all publishers are refused, if they are.
+	Full         string  `json:"full,omitempty"`
+	Listeners    int     `json:"listeners"`
+	ListenersCut uint64  `json:"listeners_cut"`
+	Groups       []Group `json:"groups"`
+}
+
+// A Pull asks for messages.
+type Pull struct {
+	Max int `json:"max,omitempty"`
+	// Wait, such as "5s", is how long to wait for the first.
+	Wait string `json:"wait,omitempty"`
+}
+
+// Receipts name attempts, to ack them.
+type Receipts struct {
+	Receipts []string `json:"receipts"`
+}
+
+// A Nack ends attempts as failures.
+type Nack struct {
+	Receipts
+	// Requeue, if false, makes the messages dead letters at once.
+	Requeue *bool `json:"requeue,omitempty"`
+	// Delay replaces the backoff.
+	Delay string `json:"delay,omitempty"`
+	Error string `json:"error,omitempty"`
+}
+
+// An Extension makes leases last longer: for Lease from now, or else for the group's.
+type Extension struct {
+	Receipts
+	Lease string `json:"lease,omitempty"`
+}
+
+// Settled answers a call with receipts, all of which have taken effect.
+type Settled struct {
+	Count int `json:"count"`
+}
+
+// A DeadLetter is a message that its group has given up on.
+type DeadLetter struct {
+	Message
+	Attempts int       `json:"attempts"`
+	Error    string    `json:"error"`
+	Died     time.Time `json:"died"`
+}
+
+// DeadLetters are one page of a group's, the oldest first. Cursor is set if there may be more.
+type DeadLetters struct {
+	Messages []DeadLetter `json:"messages"`
+	Cursor   string       `json:"cursor,omitempty"`
+}
+
+// A Selection names dead letters. Without IDs it stands for all.
+type Selection struct {
+	IDs []string `json:"ids,omitzero"`
+}
+
+// Selected answers a Selection.
+type Selected struct {
+	Replayed  *int `json:"replayed,omitempty"`
+	Discarded *int `json:"discarded,omitempty"`
+	// Missing are the ids that are no dead letter's.
+	Missing []string `json:"missing,omitempty"`
+}
+
+func groupPath(group, rest string) string { return "/v1/groups/" + url.PathEscape(group) + rest }
+
+// Groups lists all groups.
+func (c *Client) Groups(ctx context.Context) (Groups, error) {
+	return call[Groups](ctx, c, http.MethodGet, "/v1/groups", nil)
+}
+
+// DeadLetters returns up to limit of a group's, after the cursor of an earlier page or from the start.
+func (c *Client) DeadLetters(ctx context.Context, group, cursor string, limit int) (DeadLetters, error) {
+	query := url.Values{"cursor": {cursor}, "limit": {strconv.Itoa(limit)}}
+	return call[DeadLetters](ctx, c, http.MethodGet, groupPath(group, "/dead?"+query.Encode()), nil)
+}
+
+// Replay gives dead letters back to their group, with all attempts ahead of them.
+func (c *Client) Replay(ctx context.Context, group string, which Selection) (Selected, error) {
+	return call[Selected](ctx, c, http.MethodPost, groupPath(group, "/replay"), which)
+}
+
+// Discard drops dead letters for good.
+func (c *Client) Discard(ctx context.Context, group string, which Selection) (Selected, error) {
+	return call[Selected](ctx, c, http.MethodPost, groupPath(group, "/discard"), which)
+}

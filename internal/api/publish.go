@@ -1,0 +1,119 @@
+package api
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+
+	"github.com/weirproxy/weir/client"
+	"github.com/weirproxy/weir/internal/bus"
+	"github.com/weirproxy/weir/internal/config"
+	"github.com/weirproxy/weir/internal/exchange"
+	"github.com/weirproxy/weir/internal/message"
+	"github.com/weirproxy/weir/internal/topic"
+)
+
+const maxBatchBody = 16 * config.MB
+
+func (a api) publish(c call) error {
+	confirm, err := c.wantsConfirm()
+	if err != nil {
+		return err
+	}
+	if refusal := c.checkTopic(c.name()); refusal != nil {
+		return refusal
+	}
+	body, err := c.read(config.MaxMessage)
+	if err != nil {
+		return err
+	}
+	header := make(exchange.Header, 0, len(c.Request.Header))
+	for name, values := range c.Request.Header {
+		for _, value := range values {
+			header.Add(name, value)
+		}
+	}
+	result := a.bus.Publish(c.Context(), []message.Draft{message.FromRequest(c.name(), header, body)}, confirm)[0]
+	if result.Err != nil {
+		return result.Err
+	}
+	return c.sendJSON(result.Status(), result.AppendJSON)
+}
+
+func (c call) wantsConfirm() (bool, error) {
+	if c.URL.RawQuery == "" {
+		return true, nil
+	}
+	query := c.URL.Query()
+	if qos := query.Get("qos"); len(query) == 1 && slices.Contains([]string{"0", "1", "2"}, qos) {
+		return qos != "0", nil
+	}
+	return false, errors.New("the query takes only qos, which is 0, 1 or 2")
+}
+
+// checkTopic refuses one that the call's token may not publish on.
+func (c call) checkTopic(name string) *client.Error {
+	if c.grant == nil {
+		return nil
+	}
+	if err := topic.Check(name); err != nil {
+		return refuse(http.StatusBadRequest, "%v", err)
+	}
+	if !c.grant.Publish.Matches(name) {
+		return refuse(http.StatusForbidden, "the token may not publish on %s", name)
+	}
+	return nil
+}
+
+func (a api) publishBatch(c call) error {
+	confirm, err := c.wantsConfirm()
+	if err != nil {
+		return err
+	}
+	if c.grant != nil && len(c.grant.Publish) == 0 {
+		return refuse(http.StatusForbidden, "the token may not publish")
+	}
+	body, err := c.read(maxBatchBody)
+	if err != nil {
+		return err
+	}
+	var batch client.Batch
+	if err := unmarshal(body, &batch); err != nil {
+		return err
+	}
+	if batch.Messages == nil || len(batch.Messages) > client.MaxBatch {
+		return fmt.Errorf("messages: list up to %d", client.MaxBatch)
+	}
+	drafts := make([]message.Draft, len(batch.Messages))
+	for i, p := range batch.Messages {
+		drafts[i] = c.draftOf(p)
+	}
+	results := a.bus.Publish(c.Context(), drafts, confirm)
+	isLater := func(r bus.Result) bool { return r.Status() == http.StatusServiceUnavailable }
+	if i := slices.IndexFunc(results, isLater); i >= 0 {
+		if !slices.ContainsFunc(results, func(r bus.Result) bool { return !isLater(r) }) {
+			return results[i].Err
+		}
+		c.ResponseWriter.Header().Set("Retry-After", "1")
+	}
+	return c.sendJSON(http.StatusOK, func(b []byte) []byte {
+		return append(appendList(append(b, `{"results":`...), results, bus.Result.AppendJSON), '}')
+	})
+}
+
+func (c call) draftOf(p client.Publication) message.Draft {
+	d := message.Draft{Topic: p.Topic, Key: p.Key, Body: p.Body, IdempotencyKey: p.IdempotencyKey, Delay: p.Delay, Refusal: c.checkTopic(p.Topic)}
+	if p.BodyBase64 != nil {
+		if d.Body = p.BodyBase64; p.Body != nil && string(p.Body) != "null" {
+			d.Refusal = refuse(http.StatusBadRequest, "a message has body or body_base64, not both")
+		}
+	}
+	if len(p.Headers) > 0 {
+		for _, name := range slices.Sorted(maps.Keys(p.Headers)) {
+			d.Header.Add(name, p.Headers[name])
+		}
+	}
+	return d
+}

@@ -1,0 +1,146 @@
+// Package bus takes messages from publishers to groups, over an [Engine].
+//
+// A message is checked in [Bus.Publish] and stored by commit. Each group's feed fetches it from the engine,
+// applies where and transform, and hands it to the group's dispatcher, from which it comes back finished,
+// failed or postponed.
+package bus
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/weirproxy/weir/client"
+	"github.com/weirproxy/weir/internal/clock"
+	"github.com/weirproxy/weir/internal/config"
+	"github.com/weirproxy/weir/internal/dedupe"
+	"github.com/weirproxy/weir/internal/stream"
+	"github.com/weirproxy/weir/internal/upstream"
+)
+
+// Outlets are what groups deliver to, beside consumers who pull.
+type Outlets interface {
+	// Upstream returns nil if none has the name.
+	Upstream(name string) *upstream.Upstream
+	Purge(client.Purge) (client.Purged, error)
+	// Refetch fills the cache for a path. It reports whether a failure is part of an upstream's outage.
+	Refetch(ctx context.Context, path string) (outage bool, err error)
+	AddToFilter(name string, change client.FilterChange) (client.FilterAdded, error)
+}
+
+// An Opener starts an engine, which adds the keys of the messages that it stores to a table.
+type Opener func(*stream.Engine, *dedupe.Table) (Engine, error)
+
+// A Bus is a node's topics and groups. It outlives reloads, and is safe for concurrent use.
+type Bus struct {
+	engine  Engine
+	outlets Outlets
+	// keys are publishers' idempotency keys, and acked the ids that groups with QoS 2 have finished.
+	keys, acked *dedupe.Table
+	notes       *stream.Journal
+	catalog     stream.Table[entry]
+	later       *shelf
+	dead        *morgue
+	room        room
+	audience    audience
+
+	roster   atomic.Pointer[roster]
+	changing sync.Mutex // one change to the groups at a time
+	entries  map[string]entry
+
+	intake                                   intake
+	committing                               sync.Mutex // so that a commit sees one roster, and the engine as that has it
+	commits                                  uint64
+	published, duplicates, unrouted, refused atomic.Uint64
+
+	// Deliveries begin while taking lasts, and are aborted when working ends.
+	taking, working         context.Context
+	stopTaking, stopWorking context.CancelFunc
+	background              sync.WaitGroup
+}
+
+var errStarting, errStopping = errors.New("weir is starting"), errors.New("weir is stopping")
+
+// Open loads the bus's state, and needs [Bus.Apply] before it takes messages. Close it before the store.
+func Open(store *stream.Engine, open Opener, cfg config.Bus, outlets Outlets) (*Bus, error) {
+	b := &Bus{outlets: outlets, room: room{store: store}, intake: newIntake(), audience: audience{listeners: map[*Listener]bool{}}}
+	var errs [6]error
+	b.keys, errs[0] = dedupe.Open(store, "keys", cfg.Dedupe)
+	b.acked, errs[1] = dedupe.Open(store, "acked", cfg.Dedupe)
+	b.notes, errs[2] = stream.OpenJournal(store, "notes", stream.Latest)
+	b.catalog, b.entries, errs[3] = stream.LoadTable[entry](store, "groups")
+	b.dead, errs[4] = openMorgue(store)
+	if errors.Join(errs[:]...) == nil {
+		b.later, errs[5] = openShelf(store, b.notes, b.keys)
+	}
+	err := errors.Join(errs[:]...)
+	if err == nil {
+		b.engine, err = open(store, b.keys)
+	}
+	if err != nil {
+		return nil, err
+	}
+	b.working, b.stopWorking = context.WithCancel(context.Background())
+	b.taking, b.stopTaking = context.WithCancel(b.working)
+	b.roster.Store(newRoster(&config.Config{Bus: cfg}, nil, errStarting))
+	go b.commitAll()
+	b.background.Go(b.releaseAll)
+	b.background.Go(b.keepHouse)
+	return b, nil
+}
+
+// Quiesce ends the waits of consumers and listeners, and begins no more deliveries. It returns when those
+// under way have ended, or ctx has. Publishers and acks are served until Close.
+func (b *Bus) Quiesce(ctx context.Context) {
+	b.changing.Lock()
+	defer b.changing.Unlock()
+	b.stopTaking()
+	defer context.AfterFunc(ctx, b.stopWorking)()
+	for _, g := range b.roster.Load().groups {
+		g.close()
+	}
+}
+
+// Close stores what has been accepted, and stops the bus.
+func (b *Bus) Close() {
+	b.stopWorking()
+	b.Quiesce(b.working)
+	b.background.Wait()
+	b.intake.close()
+	_ = b.saveNotes() // without which some attempts are not counted
+	b.engine.Close()
+}
+
+const houseEvery = 250 * time.Millisecond
+
+func (b *Bus) keepHouse() {
+	var failure error
+	for clock.Sleep(b.taking, houseEvery, nil) {
+		r := b.roster.Load()
+		if len(r.groups) > 0 {
+			b.room.layBallast(r.config.Bus)
+		}
+		err := errors.Join(b.resettle(), b.saveNotes(), b.later.saveMark(), b.keys.Sweep(), b.acked.Sweep())
+		if err != nil && failure == nil {
+			slog.Error("the bus cannot write to its store", "error", err)
+		}
+		failure = err
+	}
+}
+
+// Status returns a snapshot.
+func (b *Bus) Status() client.BusStatus {
+	limits := b.roster.Load().config.Bus
+	status := client.BusStatus{
+		Published: b.published.Load(), Duplicates: b.duplicates.Load(), Unrouted: b.unrouted.Load(), Refused: b.refused.Load(),
+		Delayed: b.later.count(""), Keys: b.keys.Len(), Bytes: b.room.store.Stored(), MaxBytes: int64(limits.MaxDisk), Groups: b.Groups().Groups,
+	}
+	if left, why := b.room.left(limits, forPublishers); left <= 0 {
+		status.Full = why.Error()
+	}
+	status.Listeners, status.ListenersCut = b.audience.counts()
+	return status
+}

@@ -1,0 +1,103 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/weirproxy/weir/client"
+	"github.com/weirproxy/weir/internal/config"
+	"github.com/weirproxy/weir/internal/delivery"
+	"github.com/weirproxy/weir/internal/push"
+)
+
+// A cacheDriver acts on what messages say has changed. It adds ids to a filter first, so that what it fetches passes.
+type cacheDriver struct {
+	*config.Group
+	outlets Outlets
+}
+
+// An errand is what some messages call for.
+type errand struct{ ids, tags, paths, refreshes []string }
+
+// namesAtOnce is within what one purge or addition takes.
+const namesAtOnce = 5000
+
+func (d cacheDriver) Deliver(ctx context.Context, attempts []attempt) []delivery.Outcome {
+	outcomes := make([]delivery.Outcome, len(attempts))
+	var all errand
+	for i, a := range attempts {
+		if e, err := d.errandFor(valuesOf(a.Item)); err != nil {
+			outcomes[i] = delivery.Outcome{Verdict: delivery.Failed, Error: err.Error()}
+		} else {
+			all = errand{append(all.ids, e.ids...), append(all.tags, e.tags...), append(all.paths, e.paths...), append(all.refreshes, e.refreshes...)}
+		}
+	}
+	outcome := d.run(ctx, all)
+	for i := range outcomes {
+		if outcomes[i].Verdict == delivery.Done {
+			outcomes[i] = outcome
+		}
+	}
+	return outcomes
+}
+
+func (d cacheDriver) errandFor(v values) (e errand, err error) {
+	gather := func(into *[]string, key string) func([]string, error) {
+		return func(texts []string, fault error) {
+			if *into = append(*into, texts...); fault != nil && err == nil {
+				err = fmt.Errorf("%s: %w", key, fault)
+			}
+		}
+	}
+	if d.Add != nil {
+		gather(&e.ids, "add.key")(v.texts(d.Add.Key))
+	}
+	for _, o := range d.Purge {
+		if o.Path != nil {
+			gather(&e.paths, "purge")(v.paths(*o.Path))
+		} else {
+			gather(&e.tags, "purge")(v.texts(o.Tag))
+		}
+	}
+	for _, path := range d.Refresh {
+		gather(&e.refreshes, "refresh")(v.paths(path))
+	}
+	return e, err
+}
+
+func (d cacheDriver) run(ctx context.Context, e errand) delivery.Outcome {
+	var faults []error
+	each := func(names []string, do func([]string) error) {
+		slices.Sort(names)
+		for some := range slices.Chunk(slices.Compact(names), namesAtOnce) {
+			faults = append(faults, do(some))
+		}
+	}
+	purge := func(p client.Purge) error {
+		_, err := d.outlets.Purge(p)
+		return err
+	}
+	each(e.ids, func(ids []string) error {
+		_, err := d.outlets.AddToFilter(d.Add.Filter, client.FilterChange{Add: ids})
+		return err
+	})
+	each(e.tags, func(tags []string) error { return purge(client.Purge{Tags: tags}) })
+	each(e.paths, func(paths []string) error { return purge(client.Purge{URLs: paths}) })
+	// A soft purge keeps the old copy for as long as the backend fails to give a new one.
+	each(slices.Clone(e.refreshes), func(paths []string) error { return purge(client.Purge{URLs: paths, Soft: true}) })
+	if err := errors.Join(faults...); err != nil {
+		return delivery.Outcome{Verdict: delivery.Again, Error: err.Error()}
+	}
+	for _, path := range e.refreshes {
+		outage, err := d.outlets.Refetch(ctx, path)
+		if refusal, ok := errors.AsType[*client.Error](err); ok && refusal.Status < http.StatusInternalServerError {
+			return delivery.Outcome{Verdict: delivery.Failed, Error: "refresh: " + err.Error()}
+		} else if err != nil {
+			return push.Failure(ctx, fmt.Errorf("refresh %s: %w", path, err), outage)
+		}
+	}
+	return delivery.Outcome{}
+}

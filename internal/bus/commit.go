@@ -1,0 +1,176 @@
+package bus
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/weirproxy/weir/internal/clock"
+	"github.com/weirproxy/weir/internal/dedupe"
+	"github.com/weirproxy/weir/internal/message"
+)
+
+// commitAll is the one goroutine that stores messages. It has no timer: whatever arrives during a commit forms
+// the next.
+func (b *Bus) commitAll() {
+	defer close(b.intake.done)
+	for range b.intake.wake {
+		requests := b.intake.take()
+		b.commit(requests)
+		for _, req := range requests {
+			b.intake.pending.Release(req.weight)
+			close(req.done)
+		}
+	}
+}
+
+// A commit decides about the messages of some requests, in the order of their arrival.
+type commit struct {
+	*Bus
+	roster *roster
+	now    time.Time
+
+	due, delayed []*item
+	bytes        int64
+	firsts       map[dedupe.Hash]*item // the first here with each key
+	repeats      [][2]*item            // a later one, and that first
+}
+
+func (b *Bus) commit(requests []*request) {
+	b.committing.Lock()
+	defer b.committing.Unlock()
+	b.commits++
+	c := commit{Bus: b, roster: b.roster.Load(), now: clock.Now(), firsts: map[dedupe.Hash]*item{}}
+	for _, req := range requests {
+		left, why := b.room.left(c.roster.config.Bus, req.claim)
+		for i := range req.items {
+			if it := &req.items[i]; it.Message != nil {
+				c.admit(it, req.claim, left, why)
+			}
+		}
+		if req.admitted != nil {
+			req.admitted <- req.results()
+		}
+	}
+	c.store(c.delayed, b.later.add)
+	if stored := c.store(c.due, b.engine.Publish); len(stored) > 0 {
+		b.audience.broadcast(stored)
+	}
+	for _, pair := range c.repeats {
+		pair[0].Err = pair[1].Err
+	}
+	for _, req := range requests {
+		c.count(req)
+	}
+}
+
+// admit answers a duplicate, refuses a message for which there is no room, or lines it up to be stored.
+func (c *commit) admit(it *item, by claim, left int64, full error) {
+	if it.keyed && c.isRepeat(it) {
+		return
+	}
+	route := c.roster.route(it.Topic)
+	if it.To != "" {
+		route = nil
+	}
+	delayed := it.Due.After(it.Published) && by == forPublishers
+	err := c.roster.unsettled
+	switch {
+	case err != nil:
+	case c.bytes >= left && (len(route) > 0 || it.To != "" || it.keyed || delayed):
+		err = full
+	case it.keyed && c.keys.Len()+len(c.firsts) >= c.roster.config.Bus.MaxKeys:
+		err = fmt.Errorf("the bus remembers its max_keys of %d idempotency keys, until some expire", c.roster.config.Bus.MaxKeys)
+	case by != forMoves:
+		err = c.charge(route, it.Size())
+	}
+	if err != nil {
+		it.Err = unavailable(err)
+		return
+	}
+	if it.keyed {
+		it.Once = dedupe.NewKey(it.hash, c.now, route.dedupes())
+		it.Message.ID, c.firsts[it.hash] = message.IDOf(it.Once), it
+	}
+	it.Result.ID, it.unrouted, c.bytes = it.Message.ID, len(route) == 0, c.bytes+int64(it.Size())
+	if delayed {
+		c.delayed = append(c.delayed, it)
+	} else {
+		c.due = append(c.due, it)
+	}
+}
+
+func (c *commit) isRepeat(it *item) bool {
+	if first := c.firsts[it.hash]; first != nil {
+		it.Result, c.repeats = Result{ID: first.Result.ID, Duplicate: true}, append(c.repeats, [2]*item{it, first})
+	} else if key, seen := c.keys.Find(it.hash, c.now); seen {
+		it.Result = Result{ID: message.IDOf(key), Duplicate: true}
+	}
+	return it.Duplicate
+}
+
+// A backlog is a group's as it will be after a commit.
+type backlog struct {
+	commit uint64
+	count  int
+	bytes  int64
+}
+
+// charge adds a message to its groups' backlogs, unless one of them is full.
+func (c *commit) charge(to route, size int) error {
+	for _, m := range to {
+		if m.backlog.commit != c.commits {
+			m.backlog.commit = c.commits
+			m.backlog.count, m.backlog.bytes = m.group.owed()
+		}
+		if !m.detached && m.limit.IsReachedBy(m.backlog.count, m.backlog.bytes) {
+			return fmt.Errorf("group %s is at its max_backlog of %s", m.group.name, m.limit)
+		}
+	}
+	for _, m := range to {
+		m.backlog.count++
+		m.backlog.bytes += int64(size)
+	}
+	return nil
+}
+
+// store returns the messages if they are on disk.
+func (*commit) store(items []*item, write func([]*message.Message) error) []*message.Message {
+	if len(items) == 0 {
+		return nil
+	}
+	messages := make([]*message.Message, len(items))
+	for i, it := range items {
+		messages[i] = it.Message
+	}
+	err := write(messages)
+	if err == nil {
+		return messages
+	}
+	refusal := unconfirmed(err)
+	for _, it := range items {
+		it.Err = refusal
+	}
+	return nil
+}
+
+func (c *commit) count(req *request) {
+	var published, duplicates, unrouted, refused uint64
+	for i := range req.items {
+		switch it := &req.items[i]; {
+		case it.Message == nil, req.claim == forMoves, it.Err != nil && req.claim != forPublishers:
+		case it.Err != nil:
+			refused++
+		case it.Duplicate:
+			duplicates++
+		case it.unrouted:
+			unrouted++
+			fallthrough
+		default:
+			published++
+		}
+	}
+	c.published.Add(published)
+	c.duplicates.Add(duplicates)
+	c.unrouted.Add(unrouted)
+	c.refused.Add(refused)
+}

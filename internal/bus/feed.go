@@ -1,0 +1,216 @@
+package bus
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/gammazero/deque"
+
+	"github.com/weirproxy/weir/internal/clock"
+	"github.com/weirproxy/weir/internal/config"
+	"github.com/weirproxy/weir/internal/delivery"
+	"github.com/weirproxy/weir/internal/exchange"
+	"github.com/weirproxy/weir/internal/message"
+	"github.com/weirproxy/weir/internal/template"
+)
+
+// A group reads this far ahead of its consumers: little until they take some, since there may be many groups.
+var (
+	idleAhead = delivery.Load{Count: 256, Bytes: 128 << 10}
+	busyAhead = delivery.Load{Count: 2000, Bytes: 4 << 20}
+)
+
+// fillFor bounds how long a caller helps to look for messages that pass where.
+const fillFor = 50 * time.Millisecond
+
+// A feed holds the messages that a group has fetched and not yet handed to its dispatcher.
+type feed struct {
+	nudge chan struct{}
+
+	filling sync.Mutex
+	notes   map[string]note // from before a restart, until their messages are fetched
+	shaping *settings       // by which the buffer was shaped
+	failing bool
+
+	mu     sync.Mutex
+	buffer deque.Deque[*task]
+	load   delivery.Load
+	busy   bool
+	inHand map[string]bool // the ids that have been fetched and have not ended, with QoS 2
+}
+
+// Next implements [delivery.Source].
+func (g *group) Next() *task {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.buffer.Len() == 0 {
+		return nil
+	}
+	t := g.buffer.PopFront()
+	wasFull := !g.busy || g.load.Reaches(busyAhead)
+	if g.load.Add(-1, t.Size); wasFull && !g.load.Reaches(busyAhead) {
+		clock.Nudge(g.nudge)
+	}
+	g.busy = true
+	return t
+}
+
+func (g *group) visitFirst(visit func(*task)) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.buffer.Len() > 0 {
+		visit(g.buffer.Front())
+	}
+}
+
+// keepFed fetches ahead, and gives up on messages that expire while they wait.
+func (g *group) keepFed() {
+	timer := time.NewTimer(0)
+	for g.taking.Err() == nil {
+		if g.step(busyAhead.Count) {
+			continue
+		}
+		if g.isFailing() || g.settings.Load().Expires > 0 {
+			timer.Reset(houseEvery)
+		}
+		select {
+		case <-g.queue.Arrivals():
+		case <-g.nudge:
+		case <-timer.C:
+			g.review()
+		case <-g.taking.Done():
+		}
+	}
+}
+
+func (g *group) isFailing() bool {
+	g.filling.Lock()
+	defer g.filling.Unlock()
+	return g.failing
+}
+
+// fill sees to it that n messages are at hand if they have been confirmed, which keepFed may not yet have.
+func (g *group) fill(n int) {
+	for start := clock.Now(); g.wants(n) && g.step(n) && clock.Now().Sub(start) < fillFor; {
+	}
+}
+
+func (g *group) wants(n int) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.load.Count < n && !g.load.Reaches(busyAhead) && (g.busy || n < busyAhead.Count || !g.load.Reaches(idleAhead))
+}
+
+// step fetches once if fewer than n messages are at hand, and reports whether that brought any.
+func (g *group) step(n int) bool {
+	g.filling.Lock()
+	defer g.filling.Unlock()
+	if !g.wants(n) || g.taking.Err() != nil {
+		return false
+	}
+	if g.failing && !g.dispatcher.Reject(nil) {
+		return false
+	}
+	deliveries, err := g.queue.Fetch()
+	if err != nil && !g.failing {
+		slog.Error("cannot read the backlog", "group", g.name, "error", err)
+	}
+	tasks := make([]*task, len(deliveries))
+	for i, d := range deliveries {
+		tasks[i] = &task{Item: Copy{Delivery: d}, Key: d.Key, Since: d.Due, Attempts: d.Attempts, Error: d.Error}
+		if note, ok := g.notes[d.ID]; ok {
+			tasks[i].Attempts, tasks[i].Due = max(note.attempts, d.Attempts), note.due
+			delete(g.notes, d.ID)
+		}
+	}
+	g.failing = !g.sort(g.withoutRepeats(tasks)) || err != nil
+	return len(tasks) > 0
+}
+
+// review goes through the buffer again if the group's expressions have changed, or some of it has expired.
+func (g *group) review() {
+	g.filling.Lock()
+	defer g.filling.Unlock()
+	old, s := g.shaping, g.settings.Load()
+	g.shaping = s
+	var tasks []*task
+	g.mu.Lock()
+	if g.buffer.Len() > 0 && (old.Where.String() != s.Where.String() || old.Transform.String() != s.Transform.String() ||
+		s.policy().HasExpired(g.buffer.Front().Since, time.Now())) {
+		tasks, g.load = g.buffer.AppendToSlice(nil), delivery.Load{}
+		g.buffer.Clear()
+	}
+	g.mu.Unlock()
+	g.failing = !g.sort(tasks) || g.failing
+	clock.Nudge(g.nudge)
+}
+
+// sort buffers the tasks that the group wants, acks those that it does not, and rejects those that have expired or
+// that an expression fails on. It reports whether there is room for more.
+func (g *group) sort(tasks []*task) (room bool) {
+	var wanted, skipped, rejected []*task
+	policy, now := g.shaping.policy(), clock.Now()
+	for _, t := range tasks {
+		wants, err := shape(g.shaping.Group, &t.Item)
+		if t.Size = t.Item.Size(); g.shaping.Transform.IsSet() {
+			t.Size += len(t.Item.Shaped.Data)
+		}
+		switch {
+		case err != nil:
+			t.Error, rejected = err.Error(), append(rejected, t)
+		case !wants:
+			skipped = append(skipped, t)
+		case policy.HasExpired(t.Since, now):
+			t.Error, rejected = policy.ExpiryError(t.Error), append(rejected, t)
+		default:
+			wanted = append(wanted, t)
+		}
+	}
+	if g.skip(skipped); len(wanted) > 0 {
+		g.mu.Lock()
+		for _, t := range wanted {
+			g.buffer.PushBack(t)
+			g.load.Add(1, t.Size)
+		}
+		g.mu.Unlock()
+		g.dispatcher.Wake()
+	}
+	return len(rejected) == 0 || g.dispatcher.Reject(rejected)
+}
+
+func (g *group) skip(tasks []*task) {
+	if len(tasks) > 0 {
+		g.skipped.Add(uint64(len(tasks)))
+		g.letGo(tasks)
+		g.ack(tasks)
+	}
+}
+
+// shape applies a group's where and transform.
+func shape(cfg *config.Group, c *Copy) (wanted bool, err error) {
+	defer exchange.Recover(&err)
+	subject := template.Subject{Topic: c.Topic, Header: c.Header, Body: c.Data}
+	if c.Shaped, c.ShapedHeader = c.Body, c.Header; cfg.Where.IsSet() {
+		if wanted, err = cfg.Where.Holds(subject); err != nil {
+			return false, fmt.Errorf("where: %w", err)
+		} else if !wanted {
+			return false, nil
+		}
+	}
+	if cfg.Transform.IsSet() {
+		data, err := cfg.Transform.Apply(subject)
+		if config.Size(len(data)) > config.MaxMessage {
+			err = errors.New("the result is larger than " + config.MaxMessage.String())
+		}
+		if err != nil {
+			return false, fmt.Errorf("transform: %w", err)
+		}
+		c.Shaped, c.ShapedHeader = message.BodyOf(data), slices.Clone(c.Header)
+		c.ShapedHeader.Del("Content-Type", "Content-Encoding")
+	}
+	return true, nil
+}

@@ -1,0 +1,53 @@
+package bus
+
+import (
+	"time"
+
+	"github.com/weirproxy/weir/internal/pack"
+	"github.com/weirproxy/weir/internal/stream"
+)
+
+// A note keeps a message's attempts and backoff through a restart, while the engine knows only that it is not acked.
+type note struct {
+	attempts int
+	due      time.Time
+}
+
+// maxNotes bounds a group's notes in bytes. A message without one is tried at once, with all attempts ahead of it.
+const maxNotes = 768 << 10
+
+func notesSubject(group string) string { return "attempts." + stream.Word(group) }
+
+func (b *Bus) loadNotes(group string) (map[string]note, error) {
+	data, err := b.notes.Latest(notesSubject(group))
+	notes := map[string]note{}
+	for r := (pack.Reader{Rest: data}); len(r.Rest) > 0 && r.Err() == nil; {
+		notes[r.Text()] = note{int(r.Int()), r.Time()}
+	}
+	return notes, err
+}
+
+// saveNotes stores those of each group that has been at work.
+func (b *Bus) saveNotes() error {
+	b.changing.Lock()
+	defer b.changing.Unlock()
+	var records []stream.Record
+	for _, g := range b.roster.Load().groups {
+		counts := g.dispatcher.Counts()
+		if counts == g.noted {
+			continue
+		}
+		var w pack.Writer
+		g.dispatcher.Visit(func(t *task) {
+			if t.Attempts > 0 && len(w) < maxNotes {
+				w.String(t.Item.ID)
+				w.Int(int64(t.Attempts))
+				w.Time(t.Due)
+			}
+		})
+		if g.noted = counts; len(w) > 0 || g.hasNotes {
+			records, g.hasNotes = append(records, stream.Record{Subject: notesSubject(g.name), Data: w}), len(w) > 0
+		}
+	}
+	return b.notes.Append(records...)
+}

@@ -1,0 +1,197 @@
+package bus
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/weirproxy/weir/client"
+	"github.com/weirproxy/weir/internal/clock"
+	"github.com/weirproxy/weir/internal/dedupe"
+	"github.com/weirproxy/weir/internal/message"
+)
+
+const (
+	// maxPending bounds the bytes that wait for a commit. Further publishers wait their turn.
+	maxPending  = 32 << 20
+	pendingCost = 300 // of a message, beside its size
+	// confirmWithin is how long a publisher waits for a store that does not answer.
+	confirmWithin = 5 * time.Second
+)
+
+// A Result is what has become of one message.
+type Result struct {
+	ID        string
+	Duplicate bool
+	Err       *client.Error
+}
+
+// Status returns the HTTP status for a message that was published alone.
+func (r Result) Status() int {
+	switch {
+	case r.Err != nil:
+		return r.Err.Status
+	case r.Duplicate:
+		return http.StatusOK
+	}
+	return http.StatusCreated
+}
+
+// AppendJSON appends the result as a [client.Published].
+func (r Result) AppendJSON(b []byte) []byte {
+	if r.Err != nil {
+		return append(strconv.AppendInt(append(message.AppendString(append(b, `{"error":`...), r.Err.Detail), `,"status":`...), int64(r.Err.Status), 10), '}')
+	}
+	return append(strconv.AppendBool(append(message.AppendString(append(b, `{"id":`...), r.ID), `,"duplicate":`...), r.Duplicate), '}')
+}
+
+// An item is a message on its way to a commit.
+type item struct {
+	*message.Message // nil if it is refused before
+	hash             dedupe.Hash
+	keyed, unrouted  bool
+	Result
+}
+
+// A request is one caller's messages, which are committed together.
+type request struct {
+	items    []item
+	claim    claim
+	weight   int64
+	admitted chan []Result // as they will be unless the store fails; nil if the caller waits for that
+	done     chan struct{}
+}
+
+// Publish returns when the messages are on disk. Unless confirm is set it does not wait for that, and they may
+// be lost. The bus keeps the drafts' memory.
+func (b *Bus) Publish(ctx context.Context, drafts []message.Draft, confirm bool) []Result {
+	req, now := &request{items: make([]item, len(drafts)), claim: forPublishers}, clock.Now()
+	for i := range drafts {
+		d, it := &drafts[i], &req.items[i]
+		if it.Message, it.Err = d.Message(now); it.Err != nil {
+			continue
+		}
+		if it.keyed = d.IdempotencyKey != ""; it.keyed {
+			it.hash = dedupe.HashOf(d.Topic, d.Publisher, d.IdempotencyKey)
+		} else {
+			it.Message.ID = message.NewID()
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, confirmWithin)
+	defer cancel()
+	return b.submit(ctx, req, confirm)
+}
+
+// move publishes messages that the bus has had before, and so have their ids.
+func (b *Bus) move(messages []*message.Message, c claim) []Result {
+	req := &request{items: make([]item, len(messages)), claim: c}
+	for i, m := range messages {
+		req.items[i].Message, m.Once = m, dedupe.Key{}
+	}
+	return b.submit(context.Background(), req, true)
+}
+
+// moveAll is move for messages that are to be published all or again.
+func (b *Bus) moveAll(messages []*message.Message) error {
+	for _, result := range b.move(messages, forMoves) {
+		if result.Err != nil {
+			return result.Err
+		}
+	}
+	return nil
+}
+
+func (b *Bus) submit(ctx context.Context, req *request, confirm bool) []Result {
+	req.done = make(chan struct{})
+	if !confirm {
+		req.admitted = make(chan []Result, 1)
+	}
+	err := b.intake.add(ctx, req)
+	if err == nil {
+		select {
+		case results := <-req.admitted:
+			return results
+		case <-req.done:
+			return req.results()
+		case <-ctx.Done():
+			err = ctx.Err()
+		}
+	}
+	b.refused.Add(uint64(len(req.items)))
+	return slices.Repeat([]Result{{Err: unconfirmed(err)}}, len(req.items))
+}
+
+func (r *request) results() []Result {
+	results := make([]Result, len(r.items))
+	for i := range r.items {
+		results[i] = r.items[i].Result
+	}
+	return results
+}
+
+func unavailable(why error) *client.Error {
+	return &client.Error{Status: http.StatusServiceUnavailable, Detail: why.Error()}
+}
+
+func unconfirmed(why error) *client.Error {
+	return unavailable(fmt.Errorf("the store has not confirmed the write (%w); try again, with the same idempotency key", why))
+}
+
+// The intake is where requests wait for the next commit.
+type intake struct {
+	pending *semaphore.Weighted
+	wake    chan struct{}
+	done    chan struct{}
+
+	mu       sync.Mutex
+	requests []*request
+	closed   bool
+}
+
+func newIntake() intake {
+	return intake{pending: semaphore.NewWeighted(maxPending), wake: make(chan struct{}, 1), done: make(chan struct{})}
+}
+
+func (in *intake) add(ctx context.Context, req *request) error {
+	for _, it := range req.items {
+		if it.Message != nil {
+			req.weight = min(req.weight+int64(it.Size()+pendingCost), maxPending)
+		}
+	}
+	if err := in.pending.Acquire(ctx, req.weight); err != nil {
+		return err
+	}
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.closed {
+		in.pending.Release(req.weight)
+		return errStopping
+	}
+	in.requests = append(in.requests, req)
+	clock.Nudge(in.wake)
+	return nil
+}
+
+// take returns all that waits.
+func (in *intake) take() []*request {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	requests := in.requests
+	in.requests = nil
+	return requests
+}
+
+// close returns when the last request is committed.
+func (in *intake) close() {
+	in.mu.Lock()
+	in.closed = true
+	close(in.wake)
+	in.mu.Unlock()
+	<-in.done
+}

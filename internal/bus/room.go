@@ -1,0 +1,94 @@
+package bus
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/weirproxy/weir/internal/config"
+	"github.com/weirproxy/weir/internal/stream"
+)
+
+// A claim says whose writes need room. Consumers may go further than publishers, since it is by writing (dead
+// letters, retries, forwards) that they free any.
+type claim uint8
+
+const (
+	forPublishers claim = iota
+	forConsumers
+	forMoves // of what is stored already, and is dropped next
+)
+
+const (
+	maxReserve = 128 * config.MB
+	maxBallast = 8 * config.MB
+	statEvery  = 20 * time.Millisecond
+)
+
+// room watches max_disk and the file system.
+type room struct {
+	store *stream.Engine
+
+	mu         sync.Mutex
+	looked     time.Time
+	free, size int64 // of the file system
+	stored     int64 // then
+}
+
+var errDiskFull = errors.New("the disk is nearly full")
+
+// left returns how many more bytes may be written, and the error for those who come after that.
+func (r *room) left(limits config.Bus, c claim) (bytes int64, why error) {
+	free, size := r.disk()
+	most, reserve := limits.MaxDisk, min(maxReserve, config.Size(size/4))
+	switch c {
+	case forConsumers:
+		most, reserve = most+most/4+4*config.MaxMessage, reserve/4
+	case forMoves:
+		most, reserve = 1024*config.TB, reserve/8
+	}
+	if bytes = int64(most) - r.store.Stored(); bytes <= free-int64(reserve) {
+		return bytes, atMaxDisk(limits.MaxDisk)
+	}
+	return free - int64(reserve), errDiskFull
+}
+
+type atMaxDisk config.Size
+
+func (size atMaxDisk) Error() string {
+	return fmt.Sprintf("the bus is at its max_disk of %s, until consumers catch up or dead letters are replayed or discarded", config.Size(size))
+}
+
+// check returns an error if there is no room left.
+func (r *room) check(limits config.Bus, c claim) error {
+	if left, why := r.left(limits, c); left <= 0 {
+		return why
+	}
+	return nil
+}
+
+func (r *room) disk() (free, size int64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	stored := r.store.Stored()
+	if time.Since(r.looked) > statEvery {
+		var err error
+		if r.free, r.size, err = r.store.Disk(); err != nil || r.size == 0 { // a write then finds out
+			r.free, r.size = int64(1024*config.TB), int64(1024*config.TB)
+		}
+		r.looked, r.stored = time.Now(), stored
+	}
+	return r.free - max(0, stored-r.stored), r.size
+}
+
+// layBallast leaves the room that publishers may use to them.
+func (r *room) layBallast(limits config.Bus) {
+	free, size := r.disk()
+	if ballast := min(int64(maxBallast), size/16, max(int64(limits.MaxDisk/16), int64(config.MB/4))); free > min(int64(maxReserve), size/4)+ballast {
+		if err := r.store.LayBallast(ballast); err != nil {
+			slog.Debug("cannot write the ballast file", "error", err)
+		}
+	}
+}

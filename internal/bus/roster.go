@@ -1,0 +1,53 @@
+package bus
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/weirproxy/weir/internal/config"
+	"github.com/weirproxy/weir/internal/topic"
+)
+
+// A roster is the groups at one time, with the configuration that they run under.
+type roster struct {
+	config *config.Config
+	groups map[string]*group
+	// unsettled says why the engine may not know the groups as they should be, if it may not. A message that
+	// was taken then could miss one.
+	unsettled error
+	route     func(topic string) route // for commits alone
+}
+
+// A route is the groups that take a topic.
+type route []*member
+
+type member struct {
+	group    *group
+	topics   topic.Patterns
+	limit    config.Backlog
+	detached bool
+	dedupes  bool
+	backlog  backlog
+}
+
+func newRoster(cfg *config.Config, groups map[string]*group, unsettled error) *roster {
+	var all route
+	for _, name := range slices.Sorted(maps.Keys(groups)) {
+		s := groups[name].settings.Load()
+		all = append(all, &member{
+			group: groups[name], topics: s.collects(), limit: s.MaxBacklog.Within(cfg.Bus), detached: s.detached != "", dedupes: s.QoS == 2,
+		})
+	}
+	return &roster{cfg, groups, unsettled, topic.Remember(func(name string) (to route) {
+		for _, m := range all {
+			if m.topics.Matches(name) {
+				to = append(to, m)
+			}
+		}
+		return to
+	})}
+}
+
+func (r route) dedupes() bool {
+	return slices.ContainsFunc(r, func(m *member) bool { return m.dedupes })
+}

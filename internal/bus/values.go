@@ -1,0 +1,95 @@
+package bus
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/weirproxy/weir/internal/config"
+	"github.com/weirproxy/weir/internal/exchange"
+	"github.com/weirproxy/weir/internal/rewrite"
+	"github.com/weirproxy/weir/internal/template"
+)
+
+// maxFillings bounds how often the lists in one message make a template repeat.
+const maxFillings = 10_000
+
+// values are what a message has for the references of templates, which know it as a request.
+type values struct{ *exchange.Request }
+
+func valuesOf(c Copy) values {
+	return values{&exchange.Request{Header: c.Header, Body: exchange.Whole(c.Shaped.Data), Params: []string{c.Topic, c.ID, c.Key}}}
+}
+
+type filling = func(template.Ref) string
+
+// fillings returns a way to fill in the references for each combination of the elements of those that are lists.
+func (v values) fillings(templates ...template.Template) ([]filling, error) {
+	var refs []template.Ref
+	var lists [][]string
+	count := 1
+	for _, t := range templates {
+		for _, ref := range t.MustBind(config.MessageParams).Refs() {
+			if slices.ContainsFunc(refs, ref.Is) {
+				continue
+			}
+			elements, ok := ref.Elements(v.Request)
+			if !ok || slices.ContainsFunc(elements, func(e string) bool { return strings.TrimSpace(e) == "" }) {
+				return nil, fmt.Errorf("the message has no value for %s", ref)
+			}
+			if refs, lists, count = append(refs, ref), append(lists, elements), count*len(elements); count > maxFillings {
+				return nil, fmt.Errorf("the message has more than %d values for %s", maxFillings, t)
+			}
+		}
+	}
+	all := make([]filling, count)
+	for n := range all {
+		all[n] = func(ref template.Ref) string {
+			rest, i := n, 0
+			for ; !refs[i].Is(ref); i++ {
+				rest /= len(lists[i])
+			}
+			return lists[i][rest%len(lists[i])]
+		}
+	}
+	return all, nil
+}
+
+func (v values) texts(t template.Template) (texts []string, err error) {
+	fillings, err := v.fillings(t)
+	for _, fill := range fillings {
+		texts = append(texts, string(t.Append(nil, fill)))
+	}
+	return texts, err
+}
+
+func (v values) paths(t config.Target) (paths []string, err error) {
+	fillings, err := v.fillings(t.Templates()...)
+	for _, fill := range fillings {
+		path, err := (&rewrite.Target{Target: t}).Fill(v.Request, fill)
+		if err != nil {
+			return nil, err
+		}
+		paths = append(paths, path)
+	}
+	return paths, err
+}
+
+func (v values) onePath(t config.Target) (string, error) {
+	if len(t.Path.Refs())+len(t.Query.Refs()) == 0 && !strings.ContainsAny(t.String(), "{}") {
+		return t.String(), nil
+	}
+	paths, err := v.paths(t)
+	if err == nil && len(paths) != 1 {
+		err = fmt.Errorf("the message has a list where %s takes one value", t)
+	}
+	return append(paths, "")[0], err
+}
+
+// lenient returns a template's text, or nothing if it does not fit a message.
+func (v values) lenient(t template.Template) string {
+	if bound, err := t.Bind(config.MessageParams); err == nil && !bound.Lacks(v.Request) {
+		return bound.Expand(v.Request)
+	}
+	return ""
+}

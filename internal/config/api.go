@@ -1,0 +1,48 @@
+package config
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/weirproxy/weir/internal/topic"
+)
+
+// API is the listener for operators, publishers and consumers.
+type API struct {
+	Listen Address `yaml:"listen"`
+	// Token is the bearer token that may do anything. Empty means WEIR_TOKEN, or else one kept in the data folder.
+	Token  string            `yaml:"token"`
+	Tokens map[string]*Grant `yaml:"tokens"`
+}
+
+// A Grant is a token that may do only what it lists.
+type Grant struct {
+	Token   Secret         `yaml:"token"`
+	Publish topic.Patterns `yaml:"publish"`
+	// Subscribe is for the live broadcast.
+	Subscribe topic.Patterns `yaml:"subscribe"`
+	// Consume names groups.
+	Consume []string `yaml:"consume"`
+}
+
+func (a *API) check(r *report) {
+	checkToken(r, "api.token", a.Token)
+	r.require(!bareVariable.MatchString(a.Token), "api.token", "a variable needs braces, as in ${WEIR_TOKEN}")
+	owners := map[Secret]string{Secret(a.Token): "api.token"}
+	for _, name := range slices.Sorted(maps.Keys(a.Tokens)) {
+		g, path := a.Tokens[name], "api.tokens."+name
+		checkToken(r, path+".token", string(g.Token))
+		r.require(g.Token != "", path+".token", `give the token, such as "${SHOP_TOKEN}"`)
+		r.require(g.Token == "" || owners[g.Token] == "", path+".token", "is the same as %s", owners[g.Token])
+		r.require(len(g.Publish)+len(g.Subscribe)+len(g.Consume) > 0, path, "may do nothing; add publish, subscribe or consume")
+		for i, group := range g.Consume {
+			r.require(nameSyntax.MatchString(group), index(path+".consume", i), "%q is not a group's name", group)
+		}
+		owners[g.Token] = path
+	}
+}
+
+func checkToken(r *report, path, token string) {
+	r.require(!strings.ContainsFunc(token, func(c rune) bool { return c <= ' ' || c > '~' }), path, "a token is printable ASCII without spaces")
+}

@@ -1,0 +1,114 @@
+package delivery
+
+import (
+	"context"
+	"crypto/rand"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/gammazero/deque"
+
+	"github.com/weirproxy/weir/internal/clock"
+)
+
+// maxHeld bounds the tasks that are leased, wait for a retry or wait behind their key. Past it, none is taken
+// from the source.
+var maxHeld = Load{100_000, 64 << 20}
+
+// A Dispatcher delivers the tasks of one source.
+type Dispatcher[T any] struct {
+	source Source[T]
+	epoch  string        // in its receipts, so that none from before a restart means anything
+	wake   chan struct{} // for one of those who wait, who passes it on
+	timer  *time.Timer
+	ctx    context.Context
+	stop   context.CancelFunc
+	done   chan struct{}
+
+	mu     sync.Mutex
+	policy Policy
+	paused bool
+	counts Counts
+
+	// A task that is held is in one of these, or on its way back to the source.
+	leases map[uint64]*Task[T]
+	ready  deque.Deque[*Task[T]]
+	alarms alarms[T]
+	lines  map[string][]*Task[T] // by key, behind the one that is out
+	doomed []*Task[T]            // for Source.Fail
+
+	held, sleeping Load
+	lastLease      uint64
+	turn           time.Time // of the next attempt
+	timerAt        time.Time
+	swept          time.Time
+	outage         bool // the last attempt was excused
+}
+
+// Counts describe a dispatcher. The totals run from its start.
+type Counts struct {
+	InFlight                             int
+	Delivered, Finished, Retried, Failed uint64
+}
+
+// New returns a dispatcher, which must be closed.
+func New[T any](source Source[T], policy Policy) *Dispatcher[T] {
+	d := &Dispatcher[T]{
+		source: source, policy: policy, epoch: strings.ToLower(rand.Text()[:12]), wake: make(chan struct{}, 1), done: make(chan struct{}),
+		timer: time.NewTimer(0), leases: map[uint64]*Task[T]{}, lines: map[string][]*Task[T]{},
+	}
+	d.ctx, d.stop = context.WithCancel(context.Background())
+	go d.keepTime()
+	return d
+}
+
+// Close ends all waits for tasks. Attempts that are under way can still be settled.
+func (d *Dispatcher[T]) Close() {
+	d.stop()
+	<-d.done
+}
+
+// Configure applies a policy to what happens from now on, and stops or resumes the handing out of tasks.
+func (d *Dispatcher[T]) Configure(policy Policy, paused bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if policy.Rate != d.policy.Rate {
+		d.turn = time.Time{}
+	}
+	d.policy, d.paused = policy, paused
+	d.ringAt(clock.Now())
+}
+
+// Wake says that the source may have more tasks.
+func (d *Dispatcher[T]) Wake() { clock.Nudge(d.wake) }
+
+// Counts returns a snapshot.
+func (d *Dispatcher[T]) Counts() Counts {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.counts.InFlight = len(d.leases)
+	return d.counts
+}
+
+// Visit shows each task that is held. The visitor must not keep it, nor call the dispatcher.
+func (d *Dispatcher[T]) Visit(visit func(*Task[T])) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, t := range d.leases {
+		visit(t)
+	}
+	for t := range d.ready.Iter() {
+		visit(t)
+	}
+	for _, t := range d.alarms {
+		if t.lease == 0 {
+			visit(t)
+		}
+	}
+	for _, line := range d.lines {
+		for _, t := range line {
+			visit(t)
+		}
+	}
+}

@@ -1,0 +1,204 @@
+package delivery
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/weirproxy/weir/internal/clock"
+)
+
+// A task waits for a retry in memory if the wait is short and not too many do, or if it has a key to keep.
+var maxSleeping = Load{10_000, 16 << 20}
+
+const (
+	longestSleep = time.Minute
+	maxError     = 2 << 10
+)
+
+// Settle ends attempts, each with the outcome for its index. It returns the receipts that stand for none that is
+// under way; the others take effect. An error means that the source could not store all of that.
+func (d *Dispatcher[T]) Settle(receipts []string, outcome func(i int) Outcome) (stale []string, err error) {
+	var ended settlement[T]
+	d.mu.Lock()
+	now, waiting := clock.Now(), d.ready.Len()
+	for i, receipt := range receipts {
+		if t := d.leased(receipt, now); t != nil {
+			d.settle(t, outcome(i), now, &ended)
+		} else {
+			stale = append(stale, receipt)
+		}
+	}
+	for _, t := range slices.Backward(ended.untried) {
+		d.ready.PushFront(t)
+	}
+	wake := d.ready.Len() > waiting || d.policy.Concurrency > 0
+	d.mu.Unlock()
+	if wake {
+		d.Wake()
+	}
+	return stale, d.conclude(&ended)
+}
+
+// Extend makes leases last from now for this long, or with zero for the policy's time.
+func (d *Dispatcher[T]) Extend(receipts []string, lease time.Duration) (stale []string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if lease == 0 {
+		lease = d.policy.Lease
+	}
+	now := clock.Now()
+	for _, receipt := range receipts {
+		if t := d.leased(receipt, now); t != nil {
+			d.setAlarm(t, now.Add(lease))
+		} else {
+			stale = append(stale, receipt)
+		}
+	}
+	return stale
+}
+
+func (d *Dispatcher[T]) leased(receipt string, now time.Time) *Task[T] {
+	number, ours := strings.CutPrefix(receipt, d.epoch)
+	lease, _ := strconv.ParseUint(number, 10, 64) // no lease is zero
+	if t := d.leases[lease]; ours && t != nil && (t.place == 0 || now.Before(t.alarm)) {
+		return t
+	}
+	return nil
+}
+
+// A settlement is what remains to be done for some ended attempts, without the lock.
+type settlement[T any] struct {
+	finished, postponed, untried []*Task[T]
+	doomed                       bool
+}
+
+// settle is the fork in a task's life.
+func (d *Dispatcher[T]) settle(t *Task[T], o Outcome, now time.Time, ended *settlement[T]) {
+	d.alarms.cancel(t)
+	delete(d.leases, t.lease)
+	if t.lease = 0; o.Error != "" {
+		t.Error = strings.ToValidUTF8(o.Error[:min(len(o.Error), maxError)], "")
+	}
+	switch retry := d.policy.Retry; {
+	case o.Verdict == Untried:
+		t.Attempts--
+		d.counts.Delivered--
+		d.turn, ended.untried = latest(d.turn, now.Add(o.Wait)), append(ended.untried, t)
+	case o.Verdict == Done || d.policy.AtMostOnce:
+		ended.finished = append(ended.finished, t)
+	case o.Verdict == Excused:
+		t.Attempts--
+		t.Due, d.outage = now.Add(o.Wait), true
+		d.ready.PushBack(t)
+	case o.Verdict == Failed || t.Attempts >= retry.Attempts:
+		d.doomed, ended.doomed = append(d.doomed, t), true
+	default:
+		if d.counts.Retried++; o.Verdict == Again {
+			o.Wait = max(o.Wait, backoff(retry, t.Attempts))
+		}
+		switch t.Due = now.Add(o.Wait); {
+		case o.Wait == 0:
+			d.ready.PushBack(t)
+		case t.Key != "" || o.Wait <= longestSleep && !d.sleeping.Reaches(maxSleeping):
+			d.sleep(t)
+		default:
+			t.Due, ended.postponed = d.wakeTime(t), append(ended.postponed, t)
+		}
+	}
+}
+
+// conclude tells the source.
+func (d *Dispatcher[T]) conclude(ended *settlement[T]) error {
+	if ended.doomed {
+		d.bury()
+	}
+	if len(ended.postponed) > 0 {
+		d.postpone(ended.postponed)
+	}
+	if len(ended.finished) > 0 {
+		return d.finish(ended.finished)
+	}
+	return nil
+}
+
+func (d *Dispatcher[T]) finish(tasks []*Task[T]) error {
+	err := d.source.Finish(tasks)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.counts.Finished += uint64(len(tasks))
+	d.release(tasks)
+	return err
+}
+
+func (d *Dispatcher[T]) postpone(tasks []*Task[T]) {
+	err := d.source.Postpone(tasks)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if err == nil {
+		d.release(tasks)
+		return
+	}
+	for _, t := range tasks {
+		d.sleep(t)
+	}
+}
+
+// Reject fails tasks that the source has not given up by Next. It reports whether there is room for more, which
+// there is not while many wait for the source to take them.
+func (d *Dispatcher[T]) Reject(tasks []*Task[T]) (room bool) {
+	d.mu.Lock()
+	for _, t := range tasks {
+		t.Key = "" // it holds none
+		d.held.Add(1, t.Size)
+	}
+	d.doomed = append(d.doomed, tasks...)
+	d.mu.Unlock()
+	if len(tasks) > 0 {
+		d.bury()
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return len(d.doomed) == 0 || !d.held.Reaches(Load{maxHeld.Count / 2, maxHeld.Bytes / 2})
+}
+
+// bury hands the doomed tasks to the source, or has that tried again soon.
+func (d *Dispatcher[T]) bury() {
+	d.mu.Lock()
+	tasks := d.doomed
+	d.doomed = nil
+	d.mu.Unlock()
+	if len(tasks) == 0 {
+		return
+	}
+	err := d.source.Fail(tasks)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if err != nil {
+		d.doomed = append(tasks, d.doomed...)
+		d.ringAt(clock.Now().Add(time.Second))
+		return
+	}
+	d.counts.Failed += uint64(len(tasks))
+	d.release(tasks)
+}
+
+// release lets go of tasks that have ended here, and lets the next in each one's line go ahead.
+func (d *Dispatcher[T]) release(tasks []*Task[T]) {
+	wake := d.held.Reaches(maxHeld)
+	for _, t := range tasks {
+		if d.held.Add(-1, t.Size); t.Key == "" {
+			continue
+		}
+		if line := d.lines[t.Key]; len(line) == 0 {
+			delete(d.lines, t.Key)
+		} else {
+			d.ready.PushBack(line[0])
+			line[0], d.lines[t.Key], wake = nil, line[1:], true
+		}
+	}
+	if wake {
+		d.Wake()
+	}
+}

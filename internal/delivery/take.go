@@ -1,0 +1,179 @@
+package delivery
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/weirproxy/weir/internal/clock"
+	"github.com/weirproxy/weir/internal/config"
+)
+
+// An Attempt is a task as it is handed out.
+type Attempt[T any] struct {
+	Item   T
+	Number int
+	// Receipt settles this attempt and no other. It is empty if the task counts as done already.
+	Receipt string
+}
+
+// maxTaken bounds the bytes of one pull, beyond its first task.
+const maxTaken = 4 << 20
+
+// paceSlack is how far the pace catches up after a late timer.
+const paceSlack = 10 * time.Millisecond
+
+// Pull leases up to limit tasks. It returns as soon as it has any, and with none when ctx ends or
+// stop is closed.
+func (d *Dispatcher[T]) Pull(ctx context.Context, stop <-chan struct{}, limit int) []Attempt[T] {
+	return d.await(ctx, stop, limit, false)
+}
+
+// await takes tasks for a consumer, or with own for weir itself, whose leases do not run out.
+func (d *Dispatcher[T]) await(ctx context.Context, stop <-chan struct{}, limit int, own bool) []Attempt[T] {
+	for d.ctx.Err() == nil {
+		attempts, finished := d.take(limit, own)
+		if len(finished) > 0 {
+			_ = d.finish(finished) // nobody is promised anything
+		}
+		if len(attempts) > 0 {
+			d.Wake() // there may be more, for the next who waits
+			return attempts
+		}
+		select {
+		case <-d.wake:
+			if ctx.Err() == nil {
+				continue
+			}
+			d.Wake()
+		case <-ctx.Done():
+		case <-stop:
+		case <-d.ctx.Done():
+		}
+		break
+	}
+	return nil
+}
+
+func (d *Dispatcher[T]) take(limit int, own bool) (attempts []Attempt[T], finished []*Task[T]) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	now := clock.Now()
+	for taken := (Load{}); !taken.Reaches(Load{limit, maxTaken}) && d.mayBegin(now); {
+		t := d.next(now)
+		if t == nil {
+			break
+		}
+		taken.Add(1, t.Size)
+		t.Attempts++
+		d.counts.Delivered++
+		d.spendTurn(now)
+		attempt := Attempt[T]{Item: t.Item, Number: t.Attempts}
+		if d.policy.AtMostOnce && !own {
+			finished = append(finished, t)
+		} else {
+			attempt.Receipt = d.lease(t, now, own)
+		}
+		attempts = append(attempts, attempt)
+	}
+	return attempts, finished
+}
+
+func (d *Dispatcher[T]) mayBegin(now time.Time) bool {
+	if d.paused || d.policy.Concurrency > 0 && len(d.leases) >= d.policy.Concurrency {
+		return false
+	}
+	if now.Before(d.turn) {
+		d.ringAt(d.turn)
+		return false
+	}
+	return true
+}
+
+func (d *Dispatcher[T]) spendTurn(now time.Time) {
+	if d.policy.Rate.Amount > 0 {
+		interval := time.Duration(min(d.policy.Rate.Interval(), float64(config.Forever)))
+		d.turn = latest(d.turn, now.Add(-paceSlack)).Add(interval)
+	}
+}
+
+func latest(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}
+
+// next returns the task that is to be tried next, if any can be now.
+func (d *Dispatcher[T]) next(now time.Time) *Task[T] {
+	for {
+		t := d.candidate()
+		switch {
+		case t == nil:
+			return nil
+		case d.policy.HasExpired(t.Since, now):
+			t.Error = d.policy.ExpiryError(t.Error)
+			d.doomed = append(d.doomed, t)
+			d.ringAt(now)
+		case t.Due.After(now):
+			d.sleep(t)
+		default:
+			return t
+		}
+	}
+}
+
+// candidate prefers a task that has been here before. After an excused failure it prefers a new one, since the
+// same few might otherwise be the cause of an outage and all of its probes.
+func (d *Dispatcher[T]) candidate() (t *Task[T]) {
+	if d.outage || d.ready.Len() == 0 {
+		d.outage, t = false, d.fresh()
+	}
+	if t == nil && d.ready.Len() > 0 {
+		t = d.ready.PopFront()
+	}
+	return t
+}
+
+// fresh returns the source's next task whose key is free, and lines up those before it.
+func (d *Dispatcher[T]) fresh() *Task[T] {
+	for !d.held.Reaches(maxHeld) {
+		t := d.source.Next()
+		if t == nil {
+			break
+		}
+		if d.held.Add(1, t.Size); t.Key == "" {
+			return t
+		}
+		line, taken := d.lines[t.Key]
+		if !taken {
+			d.lines[t.Key] = nil
+			return t
+		}
+		d.lines[t.Key] = append(line, t)
+	}
+	return nil
+}
+
+func (d *Dispatcher[T]) lease(t *Task[T], now time.Time, own bool) (receipt string) {
+	d.lastLease++
+	t.lease, d.leases[d.lastLease] = d.lastLease, t
+	if !own {
+		d.setAlarm(t, now.Add(d.policy.Lease))
+	}
+	return string(strconv.AppendUint(append(make([]byte, 0, 32), d.epoch...), t.lease, 10))
+}
+
+// HasExpired reports whether work whose age began at this time is to be given up.
+func (p Policy) HasExpired(since, now time.Time) bool {
+	return p.Expires > 0 && now.Sub(since) >= p.Expires
+}
+
+// ExpiryError returns the reason for giving up such work, with the error of its last attempt if it has had one.
+func (p Policy) ExpiryError(last string) string {
+	if last != "" {
+		last = "; the last attempt failed: " + last
+	}
+	return fmt.Sprintf("expired after %s%s", config.Lifetime(p.Expires), last)
+}

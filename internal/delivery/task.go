@@ -1,0 +1,85 @@
+// Package delivery hands work from a Source to those who do it, whether they pull it or have it pushed. It
+// keeps the leases, the pace and the order of each key, and decides what is tried again and when.
+package delivery
+
+import (
+	"math/rand/v2"
+	"time"
+
+	"github.com/weirproxy/weir/internal/config"
+)
+
+// A Task is one piece of work. Once its source has given it up, only the dispatcher touches it.
+type Task[T any] struct {
+	Item T
+	// Key holds the task back while an earlier one with the same key has not ended. Empty means never.
+	Key  string
+	Size int
+	// Since is when its age began.
+	Since time.Time
+	// Attempts counts those that have begun, and Error says why the last has failed.
+	Attempts int
+	Error    string
+	// Due is the earliest time for the next attempt.
+	Due time.Time
+
+	lease uint64    // zero unless an attempt is under way
+	alarm time.Time // when its lease or its wait ends
+	place int       // among the alarms, from 1; zero if it has none
+}
+
+// A Source supplies tasks, and keeps what has become of them. It calls [Dispatcher.Wake] when it has more.
+type Source[T any] interface {
+	// Next gives up a task, or nil if none is at hand. It must not wait, nor call the dispatcher.
+	Next() *Task[T]
+	// Finish forgets tasks that are done.
+	Finish([]*Task[T]) error
+	// Fail keeps tasks that are not to be tried again. After an error it is called again.
+	Fail([]*Task[T]) error
+	// Postpone takes tasks back until they are due. After an error they wait in memory.
+	Postpone([]*Task[T]) error
+}
+
+// A Verdict is how an attempt has ended.
+type Verdict uint8
+
+// The verdicts.
+const (
+	Done     Verdict = iota
+	Again            // after the backoff, or Wait if that is longer
+	Requeued         // after Wait
+	Failed           // for good
+	Untried          // it was not begun after all, and no other is to be for Wait
+	Excused          // it failed in an outage, which says nothing about the task and is not counted
+)
+
+// An Outcome is a verdict with its particulars.
+type Outcome struct {
+	Verdict Verdict
+	Error   string
+	Wait    time.Duration
+}
+
+// A Policy is a dispatcher's settings.
+type Policy struct {
+	config.Delivery
+	// AtMostOnce makes any attempt the last, and a task done however that ends.
+	AtMostOnce bool
+}
+
+// backoff returns the wait after this many attempts. Jitter lengthens it, and yet it stays within the maximum.
+func backoff(retry config.Retry, attempts int) time.Duration {
+	const jitter = 0.25
+	longest := float64(retry.MaxBackoff) / (1 + jitter)
+	wait := min(float64(retry.Backoff)*float64(uint64(1)<<min(max(attempts, 1)-1, 63)), longest)
+	return time.Duration(wait * (1 + jitter*rand.Float64()))
+}
+
+// A Load is an amount of tasks.
+type Load struct{ Count, Bytes int }
+
+// Add counts n tasks of this size, or with a negative n takes them off.
+func (l *Load) Add(n, size int) { l.Count, l.Bytes = l.Count+n, l.Bytes+n*size }
+
+// Reaches reports whether there is no room for more under a limit.
+func (l Load) Reaches(limit Load) bool { return l.Count >= limit.Count || l.Bytes >= limit.Bytes }

@@ -1,0 +1,103 @@
+package delivery
+
+import (
+	"slices"
+	"time"
+
+	"github.com/weirproxy/weir/internal/clock"
+)
+
+// sweepEvery is how often the tasks that wait are looked through for expired ones.
+const sweepEvery = 250 * time.Millisecond
+
+// keepTime ends leases and waits.
+func (d *Dispatcher[T]) keepTime() {
+	defer close(d.done)
+	for {
+		select {
+		case <-d.ctx.Done():
+			return
+		case <-d.timer.C:
+			ended := d.ring(clock.Now())
+			d.Wake()
+			_ = d.conclude(ended) // it finishes only what nobody is promised
+		}
+	}
+}
+
+func (d *Dispatcher[T]) ring(now time.Time) *settlement[T] {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	ended := &settlement[T]{}
+	d.timerAt = time.Time{}
+	for t := d.alarms.rung(now); t != nil; t = d.alarms.rung(now) {
+		if t.lease != 0 { // which has been wait enough
+			d.settle(t, Outcome{Verdict: Requeued, Error: "the lease ran out without an ack"}, now, ended)
+		} else {
+			d.sleeping.Add(-1, t.Size)
+			d.ready.PushBack(t)
+		}
+	}
+	if len(d.alarms) > 0 {
+		d.ringAt(d.alarms[0].alarm)
+	}
+	if d.policy.Expires > 0 {
+		d.sweep(now)
+		d.ringAt(d.swept.Add(sweepEvery))
+	}
+	ended.doomed = len(d.doomed) > 0
+	return ended
+}
+
+// sweep dooms the expired tasks that nobody has come for.
+func (d *Dispatcher[T]) sweep(now time.Time) {
+	if now.Sub(d.swept) < sweepEvery {
+		return
+	}
+	d.swept = now
+	doom := func(t *Task[T]) bool {
+		expired := d.policy.HasExpired(t.Since, now)
+		if expired {
+			t.Error, d.doomed = d.policy.ExpiryError(t.Error), append(d.doomed, t)
+		}
+		return expired
+	}
+	for range d.ready.Len() {
+		if t := d.ready.PopFront(); !doom(t) {
+			d.ready.PushBack(t)
+		}
+	}
+	for key, line := range d.lines {
+		doomed := len(d.doomed)
+		d.lines[key] = slices.DeleteFunc(line, doom)
+		for _, t := range d.doomed[doomed:] {
+			t.Key = "" // it is another that holds it
+		}
+	}
+}
+
+func (d *Dispatcher[T]) sleep(t *Task[T]) {
+	d.sleeping.Add(1, t.Size)
+	d.setAlarm(t, d.wakeTime(t))
+}
+
+// wakeTime returns when a task is due, or expires if that is sooner.
+func (d *Dispatcher[T]) wakeTime(t *Task[T]) time.Time {
+	if d.policy.HasExpired(t.Since, t.Due) {
+		return t.Since.Add(d.policy.Expires)
+	}
+	return t.Due
+}
+
+func (d *Dispatcher[T]) setAlarm(t *Task[T], at time.Time) {
+	d.alarms.set(t, at)
+	d.ringAt(at)
+}
+
+// ringAt has keepTime look again at this time or before.
+func (d *Dispatcher[T]) ringAt(at time.Time) {
+	if d.timerAt.IsZero() || at.Before(d.timerAt) {
+		d.timerAt = at
+		d.timer.Reset(at.Sub(clock.Now()))
+	}
+}

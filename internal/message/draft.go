@@ -1,0 +1,117 @@
+package message
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/weirproxy/weir/client"
+	"github.com/weirproxy/weir/internal/config"
+	"github.com/weirproxy/weir/internal/exchange"
+	"github.com/weirproxy/weir/internal/topic"
+)
+
+// The fields by which a publisher speaks to weir, and weir to a consumer.
+const (
+	IdempotencyField = "Idempotency-Key"
+	KeyField         = "Weir-Key"
+	DelayField       = "Weir-Delay"
+	IdentityField    = "Weir-Identity"
+)
+
+const (
+	maxKey    = 1024
+	maxHeader = 32 * config.KB
+	maxFields = 200
+)
+
+// A Draft is a message as its publisher gives it.
+type Draft struct {
+	Topic, Key string
+	Header     exchange.Header
+	Body       []byte
+	// IdempotencyKey makes a repeat a duplicate, if its Topic and Publisher are the same too.
+	IdempotencyKey, Publisher string
+	// Claims are the JSON of a token that weir has verified, if any.
+	Claims string
+	// Delay is a duration, or a number of seconds.
+	Delay string
+	// Refusal is a fault that has been found in it already.
+	Refusal *client.Error
+}
+
+// FromRequest returns the draft that an HTTP request stands for. It takes over the header.
+func FromRequest(topic string, header exchange.Header, body []byte) Draft {
+	d := Draft{
+		Topic: topic, Body: body, Key: header.Get(KeyField), Delay: header.Get(DelayField),
+		IdempotencyKey: strings.Trim(header.Get(IdempotencyField), `"`), // the field's specification has it in quotes
+	}
+	if header.MediaType() == "application/x-www-form-urlencoded" && exchange.IsJSON(body) { // as curl labels anything
+		header.Del("Content-Type")
+	}
+	d.Header = slices.DeleteFunc(header, func(f exchange.Field) bool {
+		return IsReserved(f) || f.IsAny("Authorization", "Cookie", "Accept", "Accept-Encoding", "User-Agent")
+	})
+	return d
+}
+
+// IsReserved reports whether a field is about a connection, or is for weir to write. No publisher's goes into a push.
+func IsReserved(f exchange.Field) bool {
+	f.Name = strings.ReplaceAll(f.Name, "_", "-") // which are alike to backends that use CGI's names
+	return f.IsForwarding() || exchange.HasPrefixFold(f.Name, "Weir-") || exchange.HasPrefixFold(f.Name, "Proxy-") ||
+		f.IsAny("Host", "Connection", "Content-Length", "Expect", "Keep-Alive", "TE", "Trailer", "Transfer-Encoding", "Upgrade", IdempotencyField)
+}
+
+// Message checks the draft, and returns its message without an id.
+func (d *Draft) Message(now time.Time) (*Message, *client.Error) {
+	if d.Refusal != nil {
+		return nil, d.Refusal
+	}
+	if config.Size(len(d.Body)) > config.MaxMessage {
+		return nil, &client.Error{Status: http.StatusRequestEntityTooLarge, Detail: "a message's body is at most " + config.MaxMessage.String()}
+	}
+	delay, err := config.ParseDelay(d.Delay)
+	if err != nil {
+		err = fmt.Errorf("delay: %w", err)
+	} else {
+		err = d.check()
+	}
+	if err != nil {
+		return nil, &client.Error{Status: http.StatusBadRequest, Detail: err.Error()}
+	}
+	if d.Claims != "" {
+		d.Header.Add(IdentityField, string(OneLine([]byte(d.Claims))))
+	}
+	return &Message{Topic: d.Topic, Key: d.Key, Header: d.Header, Body: BodyOf(d.Body), Published: now, Due: now.Add(delay)}, nil
+}
+
+func (d *Draft) check() error {
+	switch {
+	case len(d.Key) > maxKey || !isLine(d.Key):
+		return fmt.Errorf("a message's key is one line of at most %d bytes", maxKey)
+	case len(d.IdempotencyKey) > maxKey:
+		return fmt.Errorf("an idempotency key is at most %d bytes", maxKey)
+	case len(d.Header) > maxFields || config.Size(d.Header.Size()) > maxHeader:
+		return fmt.Errorf("a message has at most %d headers, of %s in all", maxFields, maxHeader)
+	}
+	for _, f := range d.Header {
+		if f.Is(IdentityField) {
+			return errors.New(IdentityField + " is for weir to set, from a verified token")
+		}
+		if !httpguts.ValidHeaderFieldName(f.Name) {
+			return fmt.Errorf("%.100q is not a header's name", f.Name)
+		}
+		if !isLine(f.Value) {
+			return fmt.Errorf("the header %.100s is not one line of UTF-8", f.Name)
+		}
+	}
+	return topic.Check(d.Topic)
+}
+
+func isLine(text string) bool { return httpguts.ValidHeaderFieldValue(text) && utf8.ValidString(text) }

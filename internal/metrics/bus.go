@@ -1,0 +1,63 @@
+package metrics
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/weirproxy/weir/client"
+)
+
+var (
+	busPublished  = describe("weir_bus_published_total", "Messages accepted, without duplicates.")
+	busDuplicates = describe("weir_bus_duplicates_total", "Publishes that repeated an idempotency key.")
+	busUnrouted   = describe("weir_bus_unrouted_total", "Messages accepted that no group wanted.")
+	busRefused    = describe("weir_bus_refused_total", "Messages refused with 503.")
+	busDelayed    = describe("weir_bus_delayed", "Messages whose delay has not ended.")
+	busKeys       = describe("weir_bus_idempotency_keys", "Idempotency keys in memory.")
+	busBytes      = describe("weir_bus_bytes", "Size of what counts toward max_disk.")
+	busMaxBytes   = describe("weir_bus_max_bytes", "The max_disk in force.")
+	busFull       = describe("weir_bus_full", "1 while publishers are refused for lack of room.")
+	listeners     = describe("weir_bus_listeners", "Readers of the live broadcast.")
+	listenersCut  = describe("weir_bus_listeners_cut_total", "Readers of the live broadcast that fell too far behind.")
+
+	groupBacklog   = describe("weir_group_backlog", "Messages neither acked nor dead.", "group")
+	groupBytes     = describe("weir_group_backlog_bytes", "Size of the backlog.", "group")
+	groupInFlight  = describe("weir_group_in_flight", "Attempts under way.", "group")
+	groupOldest    = describe("weir_group_oldest_age_seconds", "Age of the backlog's oldest message.", "group")
+	groupDead      = describe("weir_group_dead_letters", "Dead letters kept.", "group")
+	groupPaused    = describe("weir_group_paused", "1 while a group is paused.", "group")
+	groupDetached  = describe("weir_group_detached", "1 while a group only keeps its messages.", "group")
+	groupDelivered = describe("weir_group_delivered_total", "Attempts begun.", "group")
+	groupOutcomes  = describe("weir_group_outcomes_total", "Messages acked, retried, dead or skipped.", "group", "outcome")
+)
+
+// WatchBus reports on the bus and its groups, which it reads at each scrape.
+func (r *Registry) WatchBus(read func() client.BusStatus) {
+	r.prometheus.MustRegister(collector(func(out chan<- prometheus.Metric) {
+		b := read()
+		out <- counter(busPublished, b.Published)
+		out <- counter(busDuplicates, b.Duplicates)
+		out <- counter(busUnrouted, b.Unrouted)
+		out <- counter(busRefused, b.Refused)
+		out <- gauge(busDelayed, b.Delayed)
+		out <- gauge(busKeys, b.Keys)
+		out <- gauge(busBytes, int(b.Bytes))
+		out <- gauge(busMaxBytes, int(b.MaxBytes))
+		out <- flag(busFull, b.Full != "")
+		out <- gauge(listeners, b.Listeners)
+		out <- counter(listenersCut, b.ListenersCut)
+		for _, g := range b.Groups {
+			out <- gauge(groupBacklog, g.Backlog, g.Name)
+			out <- gauge(groupBytes, int(g.BacklogBytes), g.Name)
+			out <- gauge(groupInFlight, g.InFlight, g.Name)
+			out <- prometheus.MustNewConstMetric(groupOldest, prometheus.GaugeValue, g.OldestAge, g.Name)
+			out <- gauge(groupDead, g.Dead, g.Name)
+			out <- flag(groupPaused, g.Paused, g.Name)
+			out <- flag(groupDetached, g.Detached != "", g.Name)
+			out <- counter(groupDelivered, g.Totals.Delivered, g.Name)
+			out <- counter(groupOutcomes, g.Totals.Acked, g.Name, "acked")
+			out <- counter(groupOutcomes, g.Totals.Retried, g.Name, "retried")
+			out <- counter(groupOutcomes, g.Totals.Dead, g.Name, "dead")
+			out <- counter(groupOutcomes, g.Totals.Skipped, g.Name, "skipped")
+		}
+	}))
+}

@@ -1,0 +1,27 @@
+package node
+
+import (
+	"context"
+
+	"github.com/weirproxy/weir/client"
+	"github.com/weirproxy/weir/internal/upstream"
+)
+
+// outlets are what the bus's groups deliver to. Groups start just before the gateway has its first
+// configuration, so each call waits for that.
+type outlets struct{ *Node }
+
+func (o outlets) Upstream(name string) *upstream.Upstream {
+	<-o.applied
+	return o.gateway.Upstream(name)
+}
+
+func (o outlets) Purge(purge client.Purge) (client.Purged, error) {
+	<-o.applied
+	return o.Node.Purge(purge)
+}
+
+func (o outlets) Refetch(ctx context.Context, path string) (outage bool, err error) {
+	<-o.applied
+	return o.gateway.Refetch(ctx, path)
+}

@@ -1,0 +1,177 @@
+package stream
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"iter"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	readRecords = 1000
+	readBytes   = 256 << 10
+	// readsAtOnce keeps what is on its way below what the server lets a connection have pending.
+	readsAtOnce = 6
+)
+
+// A Reader goes once through a stretch of a journal. It is not safe for concurrent use.
+type Reader struct {
+	journal        *Journal
+	subjects       []string
+	after, through uint64
+
+	consumer  string // on the server; empty if there is none
+	delivered uint64 // by that consumer
+	large     bool   // the last record came near readBytes
+}
+
+// Read returns a reader of the records with these subjects, in which * and > are wildcards. Close it when done.
+func (j *Journal) Read(after, through uint64, subjects ...string) *Reader {
+	r := &Reader{journal: j, after: after, through: through}
+	if len(subjects) == 0 {
+		r.through = 0
+	}
+	for _, subject := range subjects {
+		r.subjects = append(r.subjects, j.prefix+subject)
+	}
+	return r
+}
+
+// All yields the remaining records or an error, and closes the reader.
+func (r *Reader) All() iter.Seq2[Record, error] {
+	return func(yield func(Record, error) bool) {
+		defer r.Close()
+		for {
+			records, err := r.Next()
+			if err != nil {
+				yield(Record{}, err)
+			}
+			for _, record := range records {
+				if !yield(record, nil) {
+					return
+				}
+			}
+			if len(records) == 0 {
+				return
+			}
+		}
+	}
+}
+
+// Next returns some more records, or none at the end. It may be called again after an error.
+func (r *Reader) Next() (records []Record, err error) {
+	if r.after >= r.through {
+		return nil, nil
+	}
+	slots := r.journal.engine.reads
+	slots <- struct{}{}
+	defer func() { <-slots }()
+	ctx, cancel := context.WithTimeout(r.journal.engine.log.untilComplaint(), startTimeout)
+	defer cancel()
+	if r.consumer != "" {
+		if records, _ = r.pull(ctx); len(records) > 0 {
+			return records, nil
+		}
+		r.Close() // it may have expired, or not have heard of the latest records: only a new one is believed
+	}
+	if r.after < r.through {
+		err = r.open(ctx)
+	}
+	if err == nil && r.after < r.through {
+		records, err = r.pull(ctx)
+	}
+	if len(records) > 0 {
+		return records, nil
+	}
+	return nil, err
+}
+
+func (r *Reader) open(ctx context.Context) error {
+	config := jetstream.ConsumerConfig{
+		Name: rand.Text(), DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: r.after + 1, FilterSubjects: r.subjects,
+		AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, InactiveThreshold: time.Minute,
+	}
+	_, err := r.journal.engine.js.CreateConsumer(ctx, r.journal.config.Name, config)
+	if err == nil {
+		r.consumer, r.delivered = config.Name, 0
+	}
+	return err
+}
+
+// pull asks for records up to a size, or for one whatever its size.
+func (r *Reader) pull(ctx context.Context) (records []Record, err error) {
+	if !r.large {
+		records, err = r.request(ctx, readRecords, readBytes)
+	}
+	if err == nil && len(records) == 0 && r.after < r.through {
+		records, err = r.request(ctx, 1, 0)
+	}
+	r.large = len(records) == 1 && len(records[0].Data) > readBytes/2
+	if err != nil {
+		r.Close()
+	}
+	return records, err
+}
+
+// request is not the client library's Fetch, which cannot both limit bytes and return at once.
+func (r *Reader) request(ctx context.Context, count, size int) (records []Record, err error) {
+	conn := r.journal.engine.conn
+	replies := make(chan *nats.Msg, count+1)
+	inbox, err := conn.ChanSubscribe(conn.NewInbox(), replies)
+	if err != nil {
+		return nil, err
+	}
+	defer inbox.Unsubscribe() //nolint:errcheck // the records are in hand
+	err = conn.PublishRequest("$JS.API.CONSUMER.MSG.NEXT."+r.journal.config.Name+"."+r.consumer, inbox.Subject,
+		fmt.Appendf(nil, `{"batch":%d,"max_bytes":%d,"no_wait":true}`, count, size))
+	for err == nil && len(records) < count && r.after < r.through {
+		select {
+		case <-ctx.Done():
+			return records, ctx.Err()
+		case msg := <-replies:
+			if msg.Reply == "" {
+				return records, statusError(msg)
+			}
+			records, err = r.take(records, msg)
+		}
+	}
+	return records, err
+}
+
+// statusError returns nil for the statuses that only end a request.
+func statusError(msg *nats.Msg) error {
+	status, text := msg.Header.Get("Status"), msg.Header.Get("Description")
+	if status == "404" || status == "408" || strings.Contains(text, "MaxBytes") || text == "Batch Completed" {
+		return nil
+	}
+	return fmt.Errorf("the store answered a read with %s %s", status, text)
+}
+
+func (r *Reader) take(records []Record, msg *nats.Msg) ([]Record, error) {
+	meta, err := msg.Metadata()
+	if r.delivered++; err != nil {
+		return records, err
+	}
+	if meta.Sequence.Consumer != r.delivered {
+		return records, errors.New("a record was lost on its way from the store")
+	}
+	if r.after = meta.Sequence.Stream; r.after > r.through {
+		return records, nil
+	}
+	return append(records, Record{strings.TrimPrefix(msg.Subject, r.journal.prefix), msg.Data, r.after}), nil
+}
+
+// Close frees the reader's place on the server.
+func (r *Reader) Close() {
+	if r.consumer != "" { // which expires if this is lost
+		conn := r.journal.engine.conn
+		_ = conn.PublishRequest("$JS.API.CONSUMER.DELETE."+r.journal.config.Name+"."+r.consumer, conn.NewInbox(), nil)
+	}
+	r.consumer = ""
+}
