@@ -33,6 +33,7 @@ func (a api) stream(c call) error {
 	header := c.ResponseWriter.Header()
 	header["Content-Type"], header["Cache-Control"] = []string{exchange.EventStream}, noStore
 	header.Set("X-Accel-Buffering", "no")
+	header.Set("Connection", "close")
 
 	control, broken := http.NewResponseController(c.ResponseWriter), make(chan struct{})
 	stop := context.AfterFunc(listener.Ended, func() {

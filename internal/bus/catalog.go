@@ -29,18 +29,9 @@ type settings struct {
 	entry entry
 	// detached says why the group only keeps its messages. It has no keys then but its topics.
 	detached string
-	// sated says that a detached group takes no more, so that it can never be what stops publishers.
-	sated bool
 	// lasts ends when other settings take their place.
 	lasts context.Context
 	end   context.CancelFunc
-}
-
-func (s *settings) collects() topic.Patterns {
-	if s.sated {
-		return nil
-	}
-	return s.Topics
 }
 
 const leftTheFile = "it is no longer in the file; put it back, PUT it, or DELETE it to drop its messages"
@@ -131,8 +122,7 @@ func (b *Bus) settleOne(cfg *config.Config, groups map[string]*group, name strin
 		}
 		b.entries[name] = s.entry
 	}
-	s.sated = s.detached != "" && b.isCrowded(cfg.Bus)
-	queue, err := b.engine.Declare(name, s.collects())
+	queue, err := b.engine.Declare(name, s.Topics)
 	if err != nil {
 		return err
 	}
@@ -143,28 +133,17 @@ func (b *Bus) settleOne(cfg *config.Config, groups map[string]*group, name strin
 		}
 		groups[name] = g
 	}
+	groups[name].sated = false
 	groups[name].configure(s, cfg)
 	return nil
 }
 
-// isCrowded reports whether a quarter of the room is used, or the disk has little left.
-func (b *Bus) isCrowded(limits config.Bus) bool {
-	left, _ := b.room.left(limits, forPublishers)
-	return b.room.store.Stored() > left/3
-}
-
-// resettle tries again after a failure, and keeps detached groups from filling the disk.
+// resettle tries again after a failure.
 func (b *Bus) resettle() error {
 	b.changing.Lock()
 	defer b.changing.Unlock()
-	r := b.roster.Load()
-	due, crowded := r.unsettled != nil && !errors.Is(r.unsettled, errStarting), b.isCrowded(r.config.Bus)
-	for _, g := range r.groups {
-		s := g.settings.Load()
-		due = due || s.detached != "" && s.sated != crowded
+	if r := b.roster.Load(); r.unsettled != nil && !errors.Is(r.unsettled, errStarting) && b.taking.Err() == nil {
+		return b.settleAll(r.config)
 	}
-	if !due || b.taking.Err() != nil {
-		return nil
-	}
-	return b.settleAll(r.config)
+	return nil
 }

@@ -2,6 +2,7 @@ package bus
 
 import (
 	"fmt"
+	"log/slog"
 	"time"
 
 	"github.com/weirproxy/weir/internal/clock"
@@ -40,6 +41,7 @@ func (b *Bus) commit(requests []*request) {
 	defer b.committing.Unlock()
 	b.commits++
 	c := commit{Bus: b, roster: b.roster.Load(), now: clock.Now(), firsts: map[dedupe.Hash]*item{}}
+	c.rationDetached()
 	for _, req := range requests {
 		left, why := b.room.left(c.roster.config.Bus, req.claim)
 		for i := range req.items {
@@ -63,6 +65,29 @@ func (b *Bus) commit(requests []*request) {
 	}
 }
 
+// rationDetached lets detached groups collect only while a quarter of the room is not yet used, so that they are
+// never what stops publishers.
+func (c *commit) rationDetached() {
+	if len(c.roster.detached) == 0 {
+		return
+	}
+	left, _ := c.room.left(c.roster.config.Bus, forPublishers)
+	crowded := c.room.store.Stored() > left/3
+	for _, m := range c.roster.detached {
+		if m.group.sated == crowded {
+			continue
+		}
+		topics := m.topics
+		if crowded {
+			topics = nil
+			slog.Warn("a detached group misses new messages, for lack of room", "group", m.group.name)
+		}
+		if _, err := c.engine.Declare(m.group.name, topics); err == nil {
+			m.group.sated = crowded
+		}
+	}
+}
+
 // admit answers a duplicate, refuses a message for which there is no room, or lines it up to be stored.
 func (c *commit) admit(it *item, by claim, left int64, full error) {
 	if it.keyed && c.isRepeat(it) {
@@ -76,7 +101,7 @@ func (c *commit) admit(it *item, by claim, left int64, full error) {
 	err := c.roster.unsettled
 	switch {
 	case err != nil:
-	case c.bytes >= left && (len(route) > 0 || it.To != "" || it.keyed || delayed):
+	case c.bytes >= left && (!route.isEmpty() || it.To != "" || it.keyed || delayed):
 		err = full
 	case it.keyed && c.keys.Len()+len(c.firsts) >= c.roster.config.Bus.MaxKeys:
 		err = fmt.Errorf("the bus remembers its max_keys of %d idempotency keys, until some expire", c.roster.config.Bus.MaxKeys)
@@ -91,7 +116,7 @@ func (c *commit) admit(it *item, by claim, left int64, full error) {
 		it.Once = dedupe.NewKey(it.hash, c.now, route.dedupes())
 		it.Message.ID, c.firsts[it.hash] = message.IDOf(it.Once), it
 	}
-	it.Result.ID, it.unrouted, c.bytes = it.Message.ID, len(route) == 0, c.bytes+int64(it.Size())
+	it.Result.ID, it.unrouted, c.bytes = it.Message.ID, route.isEmpty(), c.bytes+int64(it.Size())
 	if delayed {
 		c.delayed = append(c.delayed, it)
 	} else {

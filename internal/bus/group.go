@@ -32,6 +32,8 @@ type group struct {
 	settings   atomic.Pointer[settings]
 	dispatcher *delivery.Dispatcher[Copy]
 	feed
+	// sated says that it is detached and takes no more. It is under bus.committing.
+	sated    bool
 	skipped  atomic.Uint64
 	noted    delivery.Counts // when its notes were saved
 	hasNotes bool
@@ -59,8 +61,8 @@ func (g *group) configure(s *settings, cfg *config.Config) {
 	old := g.settings.Swap(s)
 	g.review()
 	g.dispatcher.Configure(s.policy(), s.entry.Paused || s.detached != "")
-	if s.detached != "" && (old == nil || old.detached != s.detached || old.sated != s.sated) {
-		slog.Warn("a group is detached: it keeps its messages and delivers none", "group", g.name, "why", s.detached, "collecting", !s.sated)
+	if s.detached != "" && (old == nil || old.detached != s.detached) {
+		slog.Warn("a group is detached: it keeps its messages and delivers none", "group", g.name, "why", s.detached)
 	}
 	if old == nil {
 		g.goroutines.Go(g.keepFed)

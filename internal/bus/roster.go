@@ -15,6 +15,7 @@ type roster struct {
 	// unsettled says why the engine may not know the groups as they should be, if it may not. A message that
 	// was taken then could miss one.
 	unsettled error
+	detached  route
 	route     func(topic string) route // for commits alone
 }
 
@@ -35,10 +36,11 @@ func newRoster(cfg *config.Config, groups map[string]*group, unsettled error) *r
 	for _, name := range slices.Sorted(maps.Keys(groups)) {
 		s := groups[name].settings.Load()
 		all = append(all, &member{
-			group: groups[name], topics: s.collects(), limit: s.MaxBacklog.Within(cfg.Bus), detached: s.detached != "", dedupes: s.QoS == 2,
+			group: groups[name], topics: s.Topics, limit: s.MaxBacklog.Within(cfg.Bus), detached: s.detached != "", dedupes: s.QoS == 2,
 		})
 	}
-	return &roster{cfg, groups, unsettled, topic.Remember(func(name string) (to route) {
+	detached := slices.DeleteFunc(slices.Clone(all), func(m *member) bool { return !m.detached })
+	return &roster{cfg, groups, unsettled, detached, topic.Remember(func(name string) (to route) {
 		for _, m := range all {
 			if m.topics.Matches(name) {
 				to = append(to, m)
@@ -50,4 +52,8 @@ func newRoster(cfg *config.Config, groups map[string]*group, unsettled error) *r
 
 func (r route) dedupes() bool {
 	return slices.ContainsFunc(r, func(m *member) bool { return m.dedupes })
+}
+
+func (r route) isEmpty() bool {
+	return !slices.ContainsFunc(r, func(m *member) bool { return !m.group.sated })
 }

@@ -19,7 +19,7 @@ func TestFaultsNameTheLineAndTheWayOut(t *testing.T) {
 	}
 	for text, want := range map[string]string{
 		"lisen: :80":                                                    `f:1: lisen: unknown key; did you mean "listen"?`,
-		"zzz: 1":                                                        "the choices are access_log, api, cache,",
+		"zzz: 1":                                                        "the choices are access_log, api, bus, cache,",
 		"listen: 8080":                                                  `"8080" is not an address`,
 		"listen: 127.0.0.1:8081":                                        "used twice",
 		"cache:\n  memory: lots":                                        `f:2: cache.memory: "lots" is not a size`,
