@@ -8,6 +8,7 @@ require (
 	github.com/gaissmai/bart v0.32.2
 	github.com/gammazero/deque v1.2.6
 	github.com/go-jose/go-jose/v4 v4.1.9
+	github.com/go-json-experiment/json v1.27.2
 	github.com/gofrs/flock v0.13.2
 	github.com/golang-jwt/jwt/v5 v5.3.1
 	github.com/jackc/puddle/v2 v2.2.4

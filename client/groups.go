@@ -109,7 +109,7 @@ type BusStatus struct {
 type Pull struct {
 	Max int `json:"max,omitempty"`
 	// Wait, such as "5s", is how long to wait for the first.
-	Wait string `json:"wait,omitempty"`
+	Wait Duration `json:"wait,omitempty"`
 }
 
 // Receipts name attempts, to ack them.
@@ -123,14 +123,14 @@ type Nack struct {
 	// Requeue, if false, makes the messages dead letters at once.
 	Requeue *bool `json:"requeue,omitempty"`
 	// Delay replaces the backoff.
-	Delay string `json:"delay,omitempty"`
-	Error string `json:"error,omitempty"`
+	Delay Duration `json:"delay,omitempty"`
+	Error string   `json:"error,omitempty"`
 }
 
 // An Extension makes leases last longer: for Lease from now, or else for the group's.
 type Extension struct {
 	Receipts
-	Lease string `json:"lease,omitempty"`
+	Lease Duration `json:"lease,omitempty"`
 }
 
 // Settled answers a call with receipts, all of which have taken effect.

@@ -23,9 +23,19 @@ type Publication struct {
 	// Key orders the message behind the earlier ones that have the same.
 	Key string `json:"key,omitempty"`
 	// IdempotencyKey makes a repeat on the same topic a duplicate, which is not delivered.
-	IdempotencyKey string `json:"idempotency_key,omitempty"`
-	// Delay is a duration such as "30s".
-	Delay string `json:"delay,omitempty"`
+	IdempotencyKey string   `json:"idempotency_key,omitempty"`
+	Delay          Duration `json:"delay,omitempty"`
+}
+
+// A Duration is one such as "30s", or a number of seconds.
+type Duration string
+
+// UnmarshalJSON reads a string or a number.
+func (d *Duration) UnmarshalJSON(text []byte) error {
+	if json.Unmarshal(text, (*string)(d)) != nil && json.Unmarshal(text, (*json.Number)(d)) != nil {
+		return errors.New(`expected a duration such as "30s"`)
+	}
+	return nil
 }
 
 // A Batch holds up to [MaxBatch] messages.

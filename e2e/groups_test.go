@@ -348,5 +348,8 @@ func TestDeadLettersAreReplayedOrDiscardedByID(t *testing.T) {
 		t.Errorf("after %+v there are %+v", replayed, left)
 	}
 	u.gets("g", "1")
-	u.settles("beside", 3, 0)
+	u.nack("beside", `"requeue": false,`, u.gets("beside", "0 1 2")[1])
+	if left := u.dead("beside"); len(left) != 1 || left[0].ID != messages[1].ID {
+		t.Errorf("the other group has %+v", left)
+	}
 }

@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -64,37 +63,6 @@ func (c call) read(limit config.Size) ([]byte, error) {
 		return nil, tooLarge()
 	}
 	return body, err
-}
-
-var errNoBody = errors.New("the body must be a JSON object")
-
-// decode reads a body that is one JSON object with no unknown members.
-func (c call) decode(into any) error {
-	body, err := c.read(maxBody)
-	if err != nil {
-		return err
-	}
-	return unmarshal(body, into)
-}
-
-func unmarshal(body []byte, into any) error {
-	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(body, []byte("\uFEFF"))))
-	decoder.DisallowUnknownFields()
-	err := decoder.Decode(into)
-	mistyped, isMistyped := errors.AsType[*json.UnmarshalTypeError](err)
-	switch {
-	case errors.Is(err, io.EOF):
-		return errNoBody
-	case isMistyped && mistyped.Field == "":
-		return errors.New(errNoBody.Error())
-	case isMistyped:
-		return errors.New(mistyped.Field + ": expected " + mistyped.Type.String() + ", not " + mistyped.Value)
-	case err != nil:
-		return errors.New("invalid JSON: " + strings.TrimPrefix(err.Error(), "json: "))
-	case decoder.More():
-		return errors.New("invalid JSON: more follows the object")
-	}
-	return nil
 }
 
 // allowFor lets the call last this long before its reply is sent.

@@ -28,7 +28,7 @@ func (a api) pull(c call) error {
 	if ask.Max < 1 || ask.Max > client.MaxBatch {
 		return fmt.Errorf("max: must be from 1 to %d", client.MaxBatch)
 	}
-	wait, err := config.ParseDelay(ask.Wait)
+	wait, err := config.ParseDelay(string(ask.Wait))
 	if err != nil {
 		return fmt.Errorf("wait: %w", err)
 	}
@@ -75,7 +75,7 @@ func (a api) ack(group string, r client.Receipts) (client.Settled, error) {
 
 func (a api) nack(group string, n client.Nack) (_ client.Settled, err error) {
 	outcome := delivery.Outcome{Verdict: delivery.Again, Error: cmp.Or(n.Error, "the consumer gave it back, and named no error")}
-	if outcome.Wait, err = config.ParseDelay(n.Delay); err != nil {
+	if outcome.Wait, err = config.ParseDelay(string(n.Delay)); err != nil {
 		return client.Settled{}, fmt.Errorf("delay: %w", err)
 	}
 	if n.Requeue != nil && !*n.Requeue {
@@ -90,7 +90,7 @@ func (a api) nack(group string, n client.Nack) (_ client.Settled, err error) {
 }
 
 func (a api) extend(group string, e client.Extension) (client.Settled, error) {
-	lease, err := config.ParseDelay(e.Lease)
+	lease, err := config.ParseDelay(string(e.Lease))
 	if err != nil {
 		return client.Settled{}, fmt.Errorf("lease: %w", err)
 	}

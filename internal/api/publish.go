@@ -104,7 +104,7 @@ func (a api) publishBatch(c call) error {
 }
 
 func (c call) draftOf(p client.Publication) message.Draft {
-	d := message.Draft{Topic: p.Topic, Key: p.Key, Body: p.Body, IdempotencyKey: p.IdempotencyKey, Delay: p.Delay, Refusal: c.checkTopic(p.Topic)}
+	d := message.Draft{Topic: p.Topic, Key: p.Key, Body: p.Body, IdempotencyKey: p.IdempotencyKey, Delay: string(p.Delay), Refusal: c.checkTopic(p.Topic)}
 	if p.BodyBase64 != nil {
 		if d.Body = p.BodyBase64; p.Body != nil && string(p.Body) != "null" {
 			d.Refusal = refuse(http.StatusBadRequest, "a message has body or body_base64, not both")

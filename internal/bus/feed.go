@@ -95,7 +95,10 @@ func (g *group) isFailing() bool {
 
 // fill sees to it that n messages are at hand if they have been confirmed, which keepFed may not yet have.
 func (g *group) fill(n int) {
-	for start := clock.Now(); g.wants(n) && g.step(n) && clock.Now().Sub(start) < fillFor; {
+	for start := clock.Now(); g.wants(n) && clock.Now().Sub(start) < fillFor; {
+		if !g.step(n) {
+			return
+		}
 	}
 }
 

@@ -37,7 +37,7 @@ func publishCommand() *cli.Command {
 func runPublish(ctx context.Context, c *client.Client, cmd *cli.Command) (err error) {
 	args := cmd.Args()
 	p := client.Publication{
-		Topic: args.First(), Key: cmd.String("key"), IdempotencyKey: cmd.String("idempotency-key"), Delay: cmd.String("delay"), Headers: map[string]string{},
+		Topic: args.First(), Key: cmd.String("key"), IdempotencyKey: cmd.String("idempotency-key"), Delay: client.Duration(cmd.String("delay")), Headers: map[string]string{},
 	}
 	for _, field := range cmd.StringSlice("header") {
 		name, value, ok := strings.Cut(field, ":")
