@@ -4,9 +4,13 @@ package api
 import (
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/weirproxy/weir/client"
 	"github.com/weirproxy/weir/internal/bus"
+	"github.com/weirproxy/weir/internal/config"
+	"github.com/weirproxy/weir/internal/exchange"
+	"github.com/weirproxy/weir/internal/route"
 )
 
 // A Node is what the API acts on.
@@ -22,31 +26,41 @@ type Node interface {
 	Switch(route string, to client.Switch) (client.SwitchStatus, error)
 }
 
-type api struct {
-	node Node
-	bus  *bus.Bus
+// An API answers calls. It runs on package wire, where one costs half of what it does on net/http.
+type API struct {
+	node      Node
+	bus       *bus.Bus
+	endpoints route.Table[endpoint]
 }
 
-// Handler returns the API of a node.
-func Handler(node Node, b *bus.Bus, metrics http.Handler) http.Handler {
-	a := api{node, b}
-	mux, methods := http.NewServeMux(), map[string][]string{}
-	handle := func(pattern string, may rule, h handler) {
-		mux.HandleFunc(pattern, a.guard(may, h))
-		method, path, _ := strings.Cut(pattern, " ")
-		methods[path] = append(methods[path], method)
+type endpoint struct {
+	may   rule
+	serve handler
+}
+
+// Limits are what one caller may take.
+var Limits = config.Clients{
+	MaxHeader: 64 * config.KB, MaxConnections: 50_000,
+	HeaderTimeout: 10 * time.Second, BodyTimeout: time.Minute, SendTimeout: time.Minute, IdleTimeout: 2 * time.Minute,
+}
+
+// New returns the API of a node.
+func New(node Node, b *bus.Bus, metrics http.Handler) *API {
+	a := &API{node: node, bus: b}
+	handle := func(text string, may rule, serve handler) {
+		var pattern route.Pattern
+		if err := pattern.UnmarshalText([]byte(text)); err != nil {
+			panic(err)
+		}
+		a.endpoints.Add(pattern, endpoint{may, serve})
 	}
-	mux.HandleFunc("GET /healthz", a.health)
-	mux.HandleFunc("GET /readyz", a.readiness)
-	methods["/healthz"], methods["/readyz"] = []string{http.MethodGet}, []string{http.MethodGet}
-	handle("GET /metrics", operators, func(c call) error {
-		metrics.ServeHTTP(c.ResponseWriter, c.Request)
-		return nil
-	})
-	handle("GET /v1/status", operators, func(c call) error { return c.reply(node.Status(), nil) })
+	handle("GET /healthz", nil, health)
+	handle("GET /readyz", nil, a.readiness)
+	handle("GET /metrics", operators, adapt(metrics))
+	handle("GET /v1/status", operators, func(c *call) error { return c.reply(node.Status(), nil) })
 	handle("POST /v1/reload", operators, a.reload)
 	handle("POST /v1/purge", operators, change(func(_ string, purge client.Purge) (client.Purged, error) { return node.Purge(purge) }))
-	handle("GET /v1/switches", operators, func(c call) error { return c.reply(node.Switches(), nil) })
+	handle("GET /v1/switches", operators, func(c *call) error { return c.reply(node.Switches(), nil) })
 	handle("PUT /v1/switches/{name}", operators, change(node.Switch))
 	handle("PATCH /v1/upstreams/{name}", operators, change(node.ChangeUpstream))
 	handle("POST /v1/filters/{name}", operators, change(node.AddToFilter))
@@ -54,43 +68,69 @@ func Handler(node Node, b *bus.Bus, metrics http.Handler) http.Handler {
 	handle("POST /v1/topics/{name...}", anyToken, a.publish)
 	handle("POST /v1/messages", anyToken, a.publishBatch)
 	handle("GET /v1/stream", anyToken, a.stream)
-	handle("GET /v1/groups", operators, func(c call) error { return c.reply(b.Groups(), nil) })
-	handle("GET /v1/groups/{name}", consumers, func(c call) error { return c.reply(b.Group(c.name())) })
+	handle("GET /v1/groups", operators, func(c *call) error { return c.reply(b.Groups(), nil) })
+	handle("GET /v1/groups/{name}", consumers, func(c *call) error { return c.reply(b.Group(c.name())) })
 	handle("PUT /v1/groups/{name}", operators, change(b.PutGroup))
-	handle("DELETE /v1/groups/{name}", operators, func(c call) error { return c.reply(b.DeleteGroup(c.name())) })
-	handle("POST /v1/groups/{name}/pause", operators, func(c call) error { return c.reply(b.Pause(c.name(), true)) })
-	handle("POST /v1/groups/{name}/resume", operators, func(c call) error { return c.reply(b.Pause(c.name(), false)) })
+	handle("DELETE /v1/groups/{name}", operators, func(c *call) error { return c.reply(b.DeleteGroup(c.name())) })
+	handle("POST /v1/groups/{name}/pause", operators, func(c *call) error { return c.reply(b.Pause(c.name(), true)) })
+	handle("POST /v1/groups/{name}/resume", operators, func(c *call) error { return c.reply(b.Pause(c.name(), false)) })
 	handle("POST /v1/groups/{name}/pull", consumers, a.pull)
 	handle("POST /v1/groups/{name}/ack", consumers, change(a.ack))
 	handle("POST /v1/groups/{name}/nack", consumers, change(a.nack))
 	handle("POST /v1/groups/{name}/extend", consumers, change(a.extend))
 	handle("GET /v1/groups/{name}/dead", consumers, a.dead)
-	handle("POST /v1/groups/{name}/replay", operators, takeDead(b.Replay))
-	handle("POST /v1/groups/{name}/discard", operators, takeDead(b.Discard))
+	handle("POST /v1/groups/{name}/replay", operators, change(b.Replay))
+	handle("POST /v1/groups/{name}/discard", operators, change(b.Discard))
 
-	for path, allowed := range methods {
-		mux.HandleFunc(path, a.guard(anyToken, func(c call) error {
-			c.ResponseWriter.Header().Set("Allow", strings.Join(allowed, ", "))
-			return refuse(http.StatusMethodNotAllowed, "%s takes %s", c.URL.Path, strings.Join(allowed, ", "))
-		}))
+	return a
+}
+
+// Handle answers a call.
+func (a *API) Handle(req *exchange.Request, resp *exchange.Response) {
+	c := begin(req, resp)
+	if err := a.serve(c); err != nil {
+		c.fail(err)
 	}
-	mux.HandleFunc("/", a.guard(anyToken, func(call) error { return refuse(http.StatusNotFound, "the API has no such call") }))
-	return mux
 }
 
-func (a api) health(w http.ResponseWriter, r *http.Request) {
-	_ = call{ResponseWriter: w, Request: r}.reply(map[string]string{"status": "ok"}, nil) // which fails only with an error
+// Reject answers a call that could not be read.
+func (*API) Reject(req *exchange.Request, resp *exchange.Response, err error) {
+	begin(req, resp).fail(err)
 }
 
-func (a api) readiness(w http.ResponseWriter, r *http.Request) {
+func (a *API) serve(c *call) (err error) {
+	defer exchange.Recover(&err)
+	if err := route.CheckPath(c.Path()); err != nil {
+		return err
+	}
+	e, found, allowed := a.endpoints.Match(c.Request)
+	if !found {
+		e = endpoint{anyToken, func(c *call) error { return c.unknown(strings.Join(allowed, ", ")) }}
+	}
+	if err := a.authorize(c, e.may); err != nil {
+		return err
+	}
+	return e.serve(c)
+}
+
+func (c *call) unknown(allowed string) error {
+	if allowed == "" {
+		return refuse(http.StatusNotFound, "the API has no such call")
+	}
+	c.resp.Header.Add("Allow", allowed)
+	return refuse(http.StatusMethodNotAllowed, "%s takes %s", c.Path(), allowed)
+}
+
+func health(c *call) error { return c.reply(map[string]string{"status": "ok"}, nil) }
+
+func (a *API) readiness(c *call) error {
 	if !a.node.Ready() {
-		call{ResponseWriter: w, Request: r}.fail(refuse(http.StatusServiceUnavailable, "the node is starting or stopping"))
-		return
+		return refuse(http.StatusServiceUnavailable, "the node is starting or stopping")
 	}
-	a.health(w, r)
+	return health(c)
 }
 
-func (a api) reload(c call) error {
+func (a *API) reload(c *call) error {
 	reloaded, err := a.node.Reload()
 	if err != nil {
 		return &client.Error{

@@ -7,38 +7,58 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"strconv"
+	"net/url"
+	"strings"
 	"sync"
-	"time"
 
 	"github.com/weirproxy/weir/client"
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/exchange"
 )
 
-const (
-	maxBody = 4 * config.MB
-	// sendTimeout is for a reply that has waited for something first.
-	sendTimeout = time.Minute
-)
-
-// A call is one request to the API.
+// A call is one request to the API. It is that request's observer.
 type call struct {
-	http.ResponseWriter
-	*http.Request
+	*exchange.Request
+	resp *exchange.Response
 	// grant is what a narrow token may do. It is nil for the operators' own.
 	grant *config.Grant
+	// unsent is called if the reply cannot be sent, unless it is nil.
+	unsent func()
+	buffer []byte // for the reply's body
 }
 
-// A handler answers a call, or returns an error. That is the caller's fault, unless it is a [*client.Error]
-// that says otherwise.
-type handler func(call) error
+var calls = sync.Pool{New: func() any { return new(call) }}
 
-func (c call) name() string { return c.PathValue("name") }
+func begin(req *exchange.Request, resp *exchange.Response) *call {
+	c := calls.Get().(*call)
+	c.Request, c.resp, req.Observer = req, resp, c
+	return c
+}
+
+// Observe ends the call.
+func (c *call) Observe(_ *exchange.Request, resp *exchange.Response) {
+	if resp.Err != nil && c.unsent != nil {
+		c.unsent()
+	}
+	*c = call{buffer: c.buffer[:0]}
+	calls.Put(c)
+}
+
+// A handler answers a call, or returns an error. That is the caller's fault, unless it is a [*client.Error] or an
+// [*exchange.Error] that says otherwise.
+type handler func(*call) error
+
+// name returns the one that is in the path.
+func (c *call) name() string { return strings.Clone(strings.Join(c.Params, "")) }
+
+func (c *call) query() url.Values {
+	values, _ := url.ParseQuery(strings.Clone(c.Query())) // what is malformed is missing
+	return values
+}
 
 // change serves a call that has a body, and perhaps a name in its path.
 func change[Body, Reply any](do func(name string, body Body) (Reply, error)) handler {
-	return func(c call) error {
+	return func(c *call) error {
 		var body Body
 		if err := c.decode(&body); err != nil {
 			return err
@@ -47,32 +67,23 @@ func change[Body, Reply any](do func(name string, body Body) (Reply, error)) han
 	}
 }
 
-// read returns the body.
-func (c call) read(limit config.Size) ([]byte, error) {
-	tooLarge := func() error { return refuse(http.StatusRequestEntityTooLarge, "the body is larger than %s", limit) }
-	if c.ContentLength > int64(limit) {
-		return nil, tooLarge()
+// read returns the body, which is borrowed until the reply is made.
+func (c *call) read(limit config.Size) ([]byte, error) {
+	body, err := c.Body.Bytes, error(nil)
+	if c.Body.Stream != nil && c.Body.Length <= int64(limit) {
+		buffer := bytes.NewBuffer(c.buffer[:0])
+		buffer.Grow(int(max(c.Body.Length, 0)) + bytes.MinRead)
+		_, err = buffer.ReadFrom(io.LimitReader(c.Body.Stream, int64(limit)+1))
+		body, c.buffer = buffer.Bytes(), buffer.Bytes()
 	}
-	if c.ContentLength >= 0 {
-		body := make([]byte, c.ContentLength)
-		_, err := io.ReadFull(c.Body, body)
-		return body, err
-	}
-	body, err := io.ReadAll(io.LimitReader(c.Body, int64(limit)+1))
-	if len(body) > int(limit) {
-		return nil, tooLarge()
+	if max(c.Body.Length, int64(len(body))) > int64(limit) {
+		return nil, refuse(http.StatusRequestEntityTooLarge, "the body is larger than %s", limit)
 	}
 	return body, err
 }
 
-// allowFor lets the call last this long before its reply is sent.
-func (c call) allowFor(wait time.Duration) {
-	control, end := http.NewResponseController(c.ResponseWriter), time.Now().Add(wait+sendTimeout)
-	_, _ = control.SetReadDeadline(end), control.SetWriteDeadline(end) // these fail only if the caller has left
-}
-
 // reply answers with a value, unless there is an error.
-func (c call) reply(value any, err error) error {
+func (c *call) reply(value any, err error) error {
 	if err == nil {
 		c.encode(http.StatusOK, "application/json", value)
 	}
@@ -83,46 +94,38 @@ func refuse(status int, format string, args ...any) *client.Error {
 	return &client.Error{Status: status, Detail: fmt.Sprintf(format, args...)}
 }
 
-func (c call) fail(err error) {
+func (c *call) fail(err error) {
 	problem := client.Error{Status: http.StatusBadRequest, Detail: err.Error()}
 	if refusal, ok := errors.AsType[*client.Error](err); ok {
 		problem = *refusal
+	} else if refusal, ok := errors.AsType[*exchange.Error](err); ok {
+		problem.Status, problem.Detail, c.resp.Err = refusal.Status, refusal.Detail, refusal
 	}
-	problem.Title = http.StatusText(problem.Status)
+	if problem.Title = http.StatusText(problem.Status); problem.Status == http.StatusServiceUnavailable {
+		c.resp.Header.Set("Retry-After", "1")
+	}
 	c.encode(problem.Status, exchange.ProblemType, problem)
 }
 
-func (c call) encode(status int, contentType string, value any) {
-	_ = c.send(status, contentType, func(b []byte) []byte { // which fails only if the caller has left
-		buffer := bytes.NewBuffer(b)
-		_ = json.NewEncoder(buffer).Encode(value) // the API's types all encode
-		return buffer.Bytes()
-	})
+func (c *call) encode(status int, contentType string, value any) {
+	buffer := bytes.NewBuffer(c.buffer[:0])
+	encoder := json.NewEncoder(buffer)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value) // the API's types all encode
+	c.send(status, contentType, buffer.Bytes())
 }
 
-var buffers = sync.Pool{New: func() any { return new([]byte) }}
-
-// send answers with the body that write appends.
-func (c call) send(status int, contentType string, write func([]byte) []byte) error {
-	body := buffers.Get().(*[]byte)
-	defer buffers.Put(body)
-	*body = write((*body)[:0])
-	header := c.ResponseWriter.Header()
-	header["Content-Type"], header["Cache-Control"], header["Content-Length"] = []string{contentType}, noStore, []string{strconv.Itoa(len(*body))}
-	if status == http.StatusServiceUnavailable {
-		header.Set("Retry-After", "1")
-	}
-	c.WriteHeader(status)
-	_, err := c.ResponseWriter.Write(*body)
-	return err
-}
-
-var noStore = []string{"no-store"}
-
-// sendJSON is reply for a body that is written by hand.
-func (c call) sendJSON(status int, write func([]byte) []byte) error {
-	_ = c.send(status, "application/json", func(b []byte) []byte { return append(write(b), '\n') })
+// sendJSON is reply for a body that write appends by hand.
+func (c *call) sendJSON(status int, write func([]byte) []byte) error {
+	c.send(status, "application/json", append(write(c.buffer[:0]), '\n'))
 	return nil
+}
+
+func (c *call) send(status int, contentType string, body []byte) {
+	c.resp.Status, c.resp.Body, c.buffer = status, exchange.Whole(body), body
+	c.resp.Header.Add("Content-Type", contentType)
+	c.resp.Header.Add("Cache-Control", "no-store")
+	c.resp.Header.Add("X-Content-Type-Options", "nosniff")
 }
 
 // appendList appends a JSON array.

@@ -2,7 +2,6 @@ package api
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -20,7 +19,7 @@ const (
 	maxWait = 5 * time.Minute
 )
 
-func (a api) pull(c call) error {
+func (a *API) pull(c *call) error {
 	ask := client.Pull{Max: 1}
 	if err := c.decode(&ask); err != nil && !errors.Is(err, errNoBody) {
 		return err
@@ -35,18 +34,17 @@ func (a api) pull(c call) error {
 	if wait > maxWait {
 		return fmt.Errorf("wait: must be at most %s", config.Lifetime(maxWait))
 	}
-	c.allowFor(wait)
-	attempts, err := a.bus.Pull(c.Context(), c.name(), ask.Max, wait)
+	group := c.name()
+	attempts, err := a.bus.Pull(c.Client, group, ask.Max, wait)
 	if err != nil {
 		return err
 	}
-	err = c.send(http.StatusOK, "application/json", func(b []byte) []byte {
-		return append(appendList(append(b, `{"messages":`...), attempts, appendAttempt), "}\n"...)
-	})
-	if err != nil { // they cannot have arrived, so they need not wait out their leases
-		_, _ = a.bus.Settle(c.name(), delivery.Receipts(attempts), delivery.Outcome{Verdict: delivery.Untried})
+	c.unsent = func() { // they cannot have arrived, so they need not wait out their leases
+		_, _ = a.bus.Settle(group, delivery.Receipts(attempts), delivery.Outcome{Verdict: delivery.Untried})
 	}
-	return nil
+	return c.sendJSON(http.StatusOK, func(b []byte) []byte {
+		return append(appendList(append(b, `{"messages":`...), attempts, appendAttempt), '}')
+	})
 }
 
 func appendAttempt(a delivery.Attempt[bus.Copy], b []byte) []byte {
@@ -66,14 +64,14 @@ func checkReceipts(r client.Receipts) error {
 
 const maxReceipts = 100_000
 
-func (a api) ack(group string, r client.Receipts) (client.Settled, error) {
+func (a *API) ack(group string, r client.Receipts) (client.Settled, error) {
 	if err := checkReceipts(r); err != nil {
 		return client.Settled{}, err
 	}
 	return a.bus.Settle(group, r.Receipts, delivery.Outcome{Verdict: delivery.Done})
 }
 
-func (a api) nack(group string, n client.Nack) (_ client.Settled, err error) {
+func (a *API) nack(group string, n client.Nack) (_ client.Settled, err error) {
 	outcome := delivery.Outcome{Verdict: delivery.Again, Error: cmp.Or(n.Error, "the consumer gave it back, and named no error")}
 	if outcome.Wait, err = config.ParseDelay(string(n.Delay)); err != nil {
 		return client.Settled{}, fmt.Errorf("delay: %w", err)
@@ -89,7 +87,7 @@ func (a api) nack(group string, n client.Nack) (_ client.Settled, err error) {
 	return a.bus.Settle(group, n.Receipts.Receipts, outcome)
 }
 
-func (a api) extend(group string, e client.Extension) (client.Settled, error) {
+func (a *API) extend(group string, e client.Extension) (client.Settled, error) {
 	lease, err := config.ParseDelay(string(e.Lease))
 	if err != nil {
 		return client.Settled{}, fmt.Errorf("lease: %w", err)
@@ -100,8 +98,8 @@ func (a api) extend(group string, e client.Extension) (client.Settled, error) {
 	return a.bus.Extend(group, e.Receipts.Receipts, lease)
 }
 
-func (a api) dead(c call) error {
-	query := c.URL.Query()
+func (a *API) dead(c *call) error {
+	query := c.query()
 	limit, err := strconv.Atoi(cmp.Or(query.Get("limit"), strconv.Itoa(client.MaxBatch)))
 	if err != nil || limit < 1 || limit > client.MaxBatch {
 		return fmt.Errorf("limit: must be from 1 to %d", client.MaxBatch)
@@ -122,16 +120,4 @@ func appendDeadLetter(m *message.Message, b []byte) []byte {
 	b = strconv.AppendInt(append(m.AppendJSON(b, m.Header, m.Body), `,"attempts":`...), int64(m.Attempts), 10)
 	b = message.AppendString(append(b, `,"error":`...), m.Error)
 	return append(message.AppendTime(append(b, `,"died":`...), m.At), '}')
-}
-
-// takeDead serves a call that may take as long as there are dead letters.
-func takeDead(take func(context.Context, string, client.Selection) (client.Selected, error)) handler {
-	return func(c call) error {
-		var which client.Selection
-		if err := c.decode(&which); err != nil {
-			return err
-		}
-		c.allowFor(24 * time.Hour)
-		return c.reply(take(c.Context(), c.name(), which))
-	}
 }

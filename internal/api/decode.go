@@ -8,12 +8,16 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/weirproxy/weir/internal/config"
 )
+
+const maxBody = 4 * config.MB
 
 var errNoBody = errors.New("the body must be a JSON object")
 
 // decode reads a body that is one JSON object with no unknown members.
-func (c call) decode(into any) error {
+func (c *call) decode(into any) error {
 	body, err := c.read(maxBody)
 	if err != nil {
 		return err

@@ -10,43 +10,37 @@ import (
 	"github.com/weirproxy/weir/client"
 	"github.com/weirproxy/weir/internal/bus"
 	"github.com/weirproxy/weir/internal/config"
-	"github.com/weirproxy/weir/internal/exchange"
 	"github.com/weirproxy/weir/internal/message"
 	"github.com/weirproxy/weir/internal/topic"
 )
 
 const maxBatchBody = 16 * config.MB
 
-func (a api) publish(c call) error {
+func (a *API) publish(c *call) error {
 	confirm, err := c.wantsConfirm()
 	if err != nil {
 		return err
 	}
-	if refusal := c.checkTopic(c.name()); refusal != nil {
+	name := c.name()
+	if refusal := c.checkTopic(name); refusal != nil {
 		return refusal
 	}
 	body, err := c.read(config.MaxMessage)
 	if err != nil {
 		return err
 	}
-	header := make(exchange.Header, 0, len(c.Request.Header))
-	for name, values := range c.Request.Header {
-		for _, value := range values {
-			header.Add(name, value)
-		}
-	}
-	result := a.bus.Publish(c.Context(), []message.Draft{message.FromRequest(c.name(), header, body)}, confirm)[0]
+	result := a.bus.Publish([]message.Draft{message.FromRequest(name, c.Header, body)}, confirm)[0]
 	if result.Err != nil {
 		return result.Err
 	}
 	return c.sendJSON(result.Status(), result.AppendJSON)
 }
 
-func (c call) wantsConfirm() (bool, error) {
-	if c.URL.RawQuery == "" {
+func (c *call) wantsConfirm() (bool, error) {
+	if c.Query() == "" {
 		return true, nil
 	}
-	query := c.URL.Query()
+	query := c.query()
 	if qos := query.Get("qos"); len(query) == 1 && slices.Contains([]string{"0", "1", "2"}, qos) {
 		return qos != "0", nil
 	}
@@ -54,7 +48,7 @@ func (c call) wantsConfirm() (bool, error) {
 }
 
 // checkTopic refuses one that the call's token may not publish on.
-func (c call) checkTopic(name string) *client.Error {
+func (c *call) checkTopic(name string) *client.Error {
 	if c.grant == nil {
 		return nil
 	}
@@ -67,7 +61,7 @@ func (c call) checkTopic(name string) *client.Error {
 	return nil
 }
 
-func (a api) publishBatch(c call) error {
+func (a *API) publishBatch(c *call) error {
 	confirm, err := c.wantsConfirm()
 	if err != nil {
 		return err
@@ -90,20 +84,20 @@ func (a api) publishBatch(c call) error {
 	for i, p := range batch.Messages {
 		drafts[i] = c.draftOf(p)
 	}
-	results := a.bus.Publish(c.Context(), drafts, confirm)
+	results := a.bus.Publish(drafts, confirm)
 	isLater := func(r bus.Result) bool { return r.Status() == http.StatusServiceUnavailable }
 	if i := slices.IndexFunc(results, isLater); i >= 0 {
 		if !slices.ContainsFunc(results, func(r bus.Result) bool { return !isLater(r) }) {
 			return results[i].Err
 		}
-		c.ResponseWriter.Header().Set("Retry-After", "1")
+		c.resp.Header.Set("Retry-After", "1")
 	}
 	return c.sendJSON(http.StatusOK, func(b []byte) []byte {
 		return append(appendList(append(b, `{"results":`...), results, bus.Result.AppendJSON), '}')
 	})
 }
 
-func (c call) draftOf(p client.Publication) message.Draft {
+func (c *call) draftOf(p client.Publication) message.Draft {
 	d := message.Draft{Topic: p.Topic, Key: p.Key, Body: p.Body, IdempotencyKey: p.IdempotencyKey, Delay: string(p.Delay), Refusal: c.checkTopic(p.Topic)}
 	if p.BodyBase64 != nil {
 		if d.Body = p.BodyBase64; p.Body != nil && string(p.Body) != "null" {

@@ -1,13 +1,16 @@
 package api
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"io"
 	"net/http"
 	"strings"
 	"time"
 
 	"github.com/weirproxy/weir/internal/bus"
+	"github.com/weirproxy/weir/internal/clock"
 	"github.com/weirproxy/weir/internal/exchange"
 	"github.com/weirproxy/weir/internal/message"
 	"github.com/weirproxy/weir/internal/topic"
@@ -15,12 +18,12 @@ import (
 
 const (
 	heartbeat   = 15 * time.Second
-	eventBuffer = 32 << 10
+	checkEvery  = time.Second
 	maxPatterns = 100
 )
 
 // stream serves the live broadcast as server-sent events.
-func (a api) stream(c call) error {
+func (a *API) stream(c *call) error {
 	topics, err := c.topics()
 	if err != nil {
 		return err
@@ -29,26 +32,23 @@ func (a api) stream(c call) error {
 	if err != nil {
 		return err
 	}
-	defer listener.Close()
-	header := c.ResponseWriter.Header()
-	header["Content-Type"], header["Cache-Control"] = []string{exchange.EventStream}, noStore
-	header.Set("X-Accel-Buffering", "no")
-	header.Set("Connection", "close")
-
-	control, broken := http.NewResponseController(c.ResponseWriter), make(chan struct{})
-	stop := context.AfterFunc(listener.Ended, func() {
-		defer close(broken)
-		_ = control.SetWriteDeadline(time.Now().Add(100 * time.Millisecond)) // which ends a write that the reader holds up
-	})
-	c.relay(listener, control)
-	if !stop() {
-		<-broken
+	e := &events{listener: listener, client: c.Client, spoke: time.Now()}
+	e.allowed = func() bool { // a reload may take the token away
+		if a.identify(c) != nil {
+			return false
+		}
+		_, err := c.topics()
+		return err == nil
 	}
+	e.text.WriteString(": listening\n\n")
+	c.send(http.StatusOK, exchange.EventStream, c.buffer)
+	c.resp.Header.Add("X-Accel-Buffering", "no")
+	c.resp.Body = exchange.Body{Stream: e, Length: exchange.Unknown}
 	return nil
 }
 
-func (c call) topics() (topics topic.Patterns, err error) {
-	for _, list := range c.URL.Query()["topics"] {
+func (c *call) topics() (topics topic.Patterns, err error) {
+	for _, list := range c.query()["topics"] {
 		for text := range strings.SplitSeq(list, ",") {
 			var p topic.Pattern
 			if err := p.UnmarshalText([]byte(strings.TrimSpace(text))); err != nil {
@@ -65,34 +65,59 @@ func (c call) topics() (topics topic.Patterns, err error) {
 	return topics, nil
 }
 
-// relay returns when the reader has left, or is to be cut off.
-func (c call) relay(listener *bus.Listener, control *http.ResponseController) {
-	events := []byte(": listening\n\n")
-	write := func() bool {
-		c.allowFor(heartbeat)
-		if listener.Ended.Err() != nil {
-			return false
+// events are a listener's messages as a response's body.
+type events struct {
+	listener       *bus.Listener
+	client         exchange.Client
+	allowed        func() bool
+	spoke, checked time.Time
+	taken          []*message.Message
+	text           bytes.Buffer
+}
+
+func (e *events) Read(p []byte) (int, error) {
+	for {
+		if err := e.check(); err != nil {
+			return 0, err
 		}
-		_, err := c.ResponseWriter.Write(events)
-		events = events[:0]
-		return err == nil
-	}
-	for tick := time.Tick(heartbeat); write() && control.Flush() == nil; {
-		select {
-		case <-tick:
-			events = append(events, ":\n\n"...)
-		case <-listener.Arrivals():
-			for _, m := range listener.Take() {
-				if events = appendEvent(events, m); len(events) >= eventBuffer && !write() {
-					return
-				}
-			}
-		case <-listener.Ended.Done():
-		case <-c.Context().Done():
-			return
+		if len(e.taken) == 0 {
+			e.taken = e.listener.Take()
 		}
+		for ; len(e.taken) > 0 && e.text.Len() < len(p); e.taken = e.taken[1:] {
+			e.text.Write(appendEvent(e.text.AvailableBuffer(), e.taken[0]))
+		}
+		if e.text.Len() == 0 && time.Since(e.spoke) >= heartbeat {
+			e.text.WriteString(":\n\n")
+		}
+		if e.text.Len() > 0 {
+			e.spoke = time.Now()
+			return e.text.Read(p)
+		}
+		clock.Sleep(e.listener.Ended, checkEvery, e.listener.Arrivals())
 	}
 }
+
+// check returns the error that ends the body, if it is to end.
+func (e *events) check() error {
+	ended := context.Cause(e.listener.Ended)
+	if ended == nil && time.Since(e.checked) >= checkEvery {
+		if e.checked = time.Now(); e.client.Gone() || !e.allowed() {
+			return exchange.ErrClientGone
+		}
+	}
+	if errors.Is(ended, context.Canceled) {
+		return io.EOF
+	}
+	return ended
+}
+
+func (e *events) Close() error {
+	e.listener.Close()
+	return nil
+}
+
+func (*events) Trailer() exchange.Header { return nil }
+func (*events) Watch(exchange.Client)    {}
 
 func appendEvent(b []byte, m *message.Message) []byte {
 	b = append(append(append(b, "id: "...), m.ID...), "\ndata: "...)

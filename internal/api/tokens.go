@@ -22,29 +22,35 @@ func NewTokens(operators string, narrow map[string]*config.Grant) Tokens {
 	return tokens
 }
 
-// A rule says whether a narrow token may make a call.
-type rule func(call) bool
+// A rule says whether a narrow token may make a call. A call that has none needs no token.
+type rule func(*call) bool
 
-func operators(call) bool   { return false }
-func consumers(c call) bool { return slices.Contains(c.grant.Consume, c.name()) }
+func operators(*call) bool   { return false }
+func consumers(c *call) bool { return slices.Contains(c.grant.Consume, c.Params[0]) }
 
 // anyToken leaves it to the handler.
-func anyToken(call) bool { return true }
+func anyToken(*call) bool { return true }
 
-func (a api) guard(may rule, h handler) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-		grant, known := a.node.Tokens()[sha256.Sum256([]byte(strings.TrimSpace(token)))]
-		switch c := (call{w, r, grant}); {
-		case !known || !strings.EqualFold(scheme, "Bearer"):
-			w.Header().Set("WWW-Authenticate", `Bearer realm="weir"`)
-			c.fail(refuse(http.StatusUnauthorized, "the bearer token is missing or wrong"))
-		case grant != nil && !may(c):
-			c.fail(refuse(http.StatusForbidden, "the token may not make this call"))
-		default:
-			if err := h(c); err != nil {
-				c.fail(err)
-			}
-		}
+func (a *API) authorize(c *call, may rule) error {
+	if may == nil {
+		return nil
 	}
+	if err := a.identify(c); err != nil {
+		c.resp.Header.Add("WWW-Authenticate", `Bearer realm="weir"`)
+		return err
+	}
+	if c.grant != nil && !may(c) {
+		return refuse(http.StatusForbidden, "the token may not make this call")
+	}
+	return nil
+}
+
+// identify sets the call's grant.
+func (a *API) identify(c *call) error {
+	scheme, token, _ := strings.Cut(c.Header.Get("Authorization"), " ")
+	grant, known := a.node.Tokens()[sha256.Sum256(append(c.Scratch.Tail(), strings.TrimSpace(token)...))]
+	if c.grant = grant; !known || !strings.EqualFold(scheme, "Bearer") {
+		return refuse(http.StatusUnauthorized, "the bearer token is missing or wrong")
+	}
+	return nil
 }

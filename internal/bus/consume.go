@@ -1,13 +1,14 @@
 package bus
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 	"time"
 
 	"github.com/weirproxy/weir/client"
+	"github.com/weirproxy/weir/internal/clock"
 	"github.com/weirproxy/weir/internal/delivery"
+	"github.com/weirproxy/weir/internal/exchange"
 )
 
 // pulled returns a group whose consumers pull.
@@ -27,23 +28,25 @@ func (b *Bus) pulled(name string) (*group, *settings, error) {
 }
 
 // Pull leases up to limit messages. It returns as soon as it has any, and with none after the wait.
-func (b *Bus) Pull(ctx context.Context, name string, limit int, wait time.Duration) ([]delivery.Attempt[Copy], error) {
+func (b *Bus) Pull(consumer exchange.Client, name string, limit int, wait time.Duration) ([]delivery.Attempt[Copy], error) {
 	if b.taking.Err() != nil {
 		return nil, unavailable(errStopping)
 	}
-	ctx, cancel := context.WithTimeout(ctx, wait)
-	defer cancel()
-	for {
+	for end := clock.Now().Add(wait); ; {
 		g, s, err := b.pulled(name)
 		if err != nil {
 			return nil, err
 		}
 		g.fill(limit)
-		if attempts := g.dispatcher.Pull(ctx, s.lasts.Done(), limit); attempts != nil || ctx.Err() != nil || g.taking.Err() != nil {
+		attempts := g.dispatcher.Pull(s.lasts, consumer, limit, min(end.Sub(clock.Now()), lookEvery))
+		if attempts != nil || !clock.Now().Before(end) || g.taking.Err() != nil || consumer.Gone() {
 			return attempts, nil
 		}
 	}
 }
+
+// lookEvery is how soon a pull ends whose consumer has left.
+const lookEvery = time.Second
 
 // Settle ends attempts. Receipts that are stale make it fail with 409, and the others take effect all the same.
 func (b *Bus) Settle(name string, receipts []string, outcome delivery.Outcome) (client.Settled, error) {

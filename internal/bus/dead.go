@@ -62,8 +62,8 @@ func (b *Bus) DeadLetters(group, cursor string, limit int) (letters []*message.M
 }
 
 // Replay gives dead letters back to their group, behind its backlog and with all attempts ahead of them.
-func (b *Bus) Replay(ctx context.Context, group string, which client.Selection) (client.Selected, error) {
-	n, missing, err := b.takeDead(ctx, group, which, func(letters []*message.Message) error {
+func (b *Bus) Replay(group string, which client.Selection) (client.Selected, error) {
+	n, missing, err := b.takeDead(group, which, func(letters []*message.Message) error {
 		now := time.Now()
 		for _, m := range letters {
 			m.Attempts, m.Error, m.Due = 0, "", now
@@ -74,13 +74,13 @@ func (b *Bus) Replay(ctx context.Context, group string, which client.Selection) 
 }
 
 // Discard drops dead letters.
-func (b *Bus) Discard(ctx context.Context, group string, which client.Selection) (client.Selected, error) {
-	n, missing, err := b.takeDead(ctx, group, which, func([]*message.Message) error { return nil })
+func (b *Bus) Discard(group string, which client.Selection) (client.Selected, error) {
+	n, missing, err := b.takeDead(group, which, func([]*message.Message) error { return nil })
 	return client.Selected{Discarded: &n, Missing: missing}, err
 }
 
 // takeDead drops letters once they have been used. It leaves those that die meanwhile.
-func (b *Bus) takeDead(ctx context.Context, group string, which client.Selection, use func([]*message.Message) error) (n int, missing []string, err error) {
+func (b *Bus) takeDead(group string, which client.Selection, use func([]*message.Message) error) (n int, missing []string, err error) {
 	if _, err := b.group(group); err != nil {
 		return 0, nil, err
 	}
@@ -90,9 +90,9 @@ func (b *Bus) takeDead(ctx context.Context, group string, which client.Selection
 	b.dead.taking.Lock()
 	defer b.dead.taking.Unlock()
 	if which.IDs == nil {
-		n, err = b.dead.takeAll(ctx, stream.Word(group), use)
+		n, err = b.dead.takeAll(b.taking, stream.Word(group), use)
 	} else {
-		n, missing, err = b.dead.takeSome(ctx, stream.Word(group), which.IDs, use)
+		n, missing, err = b.dead.takeSome(b.taking, stream.Word(group), which.IDs, use)
 	}
 	if err != nil {
 		return n, nil, unavailable(fmt.Errorf("stopped after %d dead letters: %w", n, err))

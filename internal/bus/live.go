@@ -2,6 +2,7 @@ package bus
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 
@@ -29,9 +30,9 @@ type Listener struct {
 	audience *audience
 	topics   topic.Patterns
 	arrivals chan struct{}
-	// Ended is done when the listener is cut off or closed, or the bus stops.
+	// Ended is done when the listener is closed or the bus stops, or with another cause when it is cut off.
 	Ended context.Context
-	end   context.CancelFunc
+	end   context.CancelCauseFunc
 
 	unread []*message.Message
 	bytes  int
@@ -49,7 +50,7 @@ func (b *Bus) Listen(topics topic.Patterns) (*Listener, error) {
 		return nil, unavailable(fmt.Errorf("the broadcast has its %d listeners", maxListeners))
 	}
 	l := &Listener{audience: a, topics: topics, arrivals: make(chan struct{}, 1)}
-	l.Ended, l.end = context.WithCancel(b.taking)
+	l.Ended, l.end = context.WithCancelCause(b.taking)
 	a.listeners[l], a.route = true, nil
 	return l, nil
 }
@@ -69,13 +70,13 @@ func (l *Listener) Take() (messages []*message.Message) {
 func (l *Listener) Close() {
 	l.audience.mu.Lock()
 	defer l.audience.mu.Unlock()
-	l.leave()
+	l.leave(nil)
 }
 
-func (l *Listener) leave() {
+func (l *Listener) leave(cause error) {
 	delete(l.audience.listeners, l)
 	l.audience.route, l.unread = nil, nil
-	l.end()
+	l.end(cause)
 }
 
 // broadcast never waits. A listener who has not taken enough of the earlier messages is cut off.
@@ -84,7 +85,7 @@ func (a *audience) broadcast(messages []*message.Message) {
 	defer a.mu.Unlock()
 	for l := range a.listeners {
 		if l.bytes > maxUnread {
-			l.leave()
+			l.leave(errors.New("the listener has fallen too far behind"))
 			a.cut++
 		}
 	}

@@ -70,7 +70,7 @@ type request struct {
 
 // Publish returns when the messages are on disk. Unless confirm is set it does not wait for that, and they may
 // be lost. The bus keeps the drafts' memory.
-func (b *Bus) Publish(ctx context.Context, drafts []message.Draft, confirm bool) []Result {
+func (b *Bus) Publish(drafts []message.Draft, confirm bool) []Result {
 	req, now := &request{items: make([]item, len(drafts)), claim: forPublishers}, clock.Now()
 	for i := range drafts {
 		d, it := &drafts[i], &req.items[i]
@@ -83,7 +83,7 @@ func (b *Bus) Publish(ctx context.Context, drafts []message.Draft, confirm bool)
 			it.Message.ID = message.NewID()
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, confirmWithin)
+	ctx, cancel := context.WithTimeout(context.Background(), confirmWithin)
 	defer cancel()
 	return b.submit(ctx, req, confirm)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/weirproxy/weir/internal/clock"
 	"github.com/weirproxy/weir/internal/config"
+	"github.com/weirproxy/weir/internal/exchange"
 )
 
 // An Attempt is a task as it is handed out.
@@ -24,16 +25,18 @@ const maxTaken = 4 << 20
 // paceSlack is how far the pace catches up after a late timer.
 const paceSlack = 10 * time.Millisecond
 
-// Pull leases up to limit tasks. It returns as soon as it has any, and with none when ctx ends or
-// stop is closed.
-func (d *Dispatcher[T]) Pull(ctx context.Context, stop <-chan struct{}, limit int) []Attempt[T] {
-	return d.await(ctx, stop, limit, false)
+// Pull leases up to limit tasks. It returns as soon as it has any, and with none when the wait or ctx ends. It
+// takes none for a consumer who has left meanwhile.
+func (d *Dispatcher[T]) Pull(ctx context.Context, consumer exchange.Client, limit int, wait time.Duration) []Attempt[T] {
+	ctx, cancel := context.WithTimeout(ctx, wait)
+	defer cancel()
+	return d.await(ctx, consumer, limit)
 }
 
-// await takes tasks for a consumer, or with own for weir itself, whose leases do not run out.
-func (d *Dispatcher[T]) await(ctx context.Context, stop <-chan struct{}, limit int, own bool) []Attempt[T] {
+// await takes tasks for a consumer, or with nil for weir itself, whose leases do not run out.
+func (d *Dispatcher[T]) await(ctx context.Context, consumer exchange.Client, limit int) []Attempt[T] {
 	for d.ctx.Err() == nil {
-		attempts, finished := d.take(limit, own)
+		attempts, finished := d.take(limit, consumer == nil)
 		if len(finished) > 0 {
 			_ = d.finish(finished) // nobody is promised anything
 		}
@@ -43,12 +46,11 @@ func (d *Dispatcher[T]) await(ctx context.Context, stop <-chan struct{}, limit i
 		}
 		select {
 		case <-d.wake:
-			if ctx.Err() == nil {
+			if ctx.Err() == nil && (consumer == nil || !consumer.Gone()) {
 				continue
 			}
 			d.Wake()
 		case <-ctx.Done():
-		case <-stop:
 		case <-d.ctx.Done():
 		}
 		break

@@ -24,7 +24,7 @@ func (d *Dispatcher[T]) Drive(taking, working context.Context, target Target[T],
 	for range crew.Workers {
 		workers.Go(func() {
 			for taking.Err() == nil {
-				attempts := d.await(taking, nil, crew.Batch, true)
+				attempts := d.await(taking, nil, crew.Batch)
 				if attempts == nil {
 					return
 				}

@@ -1,9 +1,7 @@
 package gateway
 
 import (
-	"bytes"
 	"cmp"
-	"context"
 	"errors"
 	"net/http"
 	"slices"
@@ -47,10 +45,10 @@ func (p *publisher) Serve(req *exchange.Request, resp *exchange.Response) error 
 	// A stranger's delay would take up the disk, and no consumer could free it. The route may set one.
 	header := append(make(exchange.Header, 0, len(req.Header)), req.Header...)
 	header.Del(message.DelayField, req.Credential)
-	draft := message.FromRequest(name, p.fields.Append(header[:0], header, req).Clone(), bytes.Clone(req.Body.Bytes))
+	draft := message.FromRequest(name, p.fields.Append(header[:0], header, req), req.Body.Bytes)
 	draft.Publisher, draft.Claims = p.route+" "+p.identityOf(req), req.Claims
 
-	result := p.bus.Publish(context.Background(), []message.Draft{draft}, true)[0]
+	result := p.bus.Publish([]message.Draft{draft}, true)[0]
 	switch {
 	case result.Status() == http.StatusServiceUnavailable: // for reasons that are no business of a client's
 		return &exchange.Error{

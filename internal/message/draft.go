@@ -1,6 +1,7 @@
 package message
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"net/http"
@@ -46,18 +47,18 @@ type Draft struct {
 	Refusal *client.Error
 }
 
-// FromRequest returns the draft that an HTTP request stands for. It takes over the header.
+// FromRequest returns the draft that an HTTP request stands for. It borrows nothing, and spoils the header.
 func FromRequest(topic string, header exchange.Header, body []byte) Draft {
 	d := Draft{
-		Topic: topic, Body: body, Key: header.Get(KeyField), Delay: header.Get(DelayField),
-		IdempotencyKey: strings.Trim(header.Get(IdempotencyField), `"`), // the field's specification has it in quotes
+		Topic: topic, Body: bytes.Clone(body), Key: strings.Clone(header.Get(KeyField)), Delay: strings.Clone(header.Get(DelayField)),
+		IdempotencyKey: strings.Clone(strings.Trim(header.Get(IdempotencyField), `"`)), // the field's specification has it in quotes
 	}
 	if header.MediaType() == "application/x-www-form-urlencoded" && exchange.IsJSON(body) { // as curl labels anything
 		header.Del("Content-Type")
 	}
 	d.Header = slices.DeleteFunc(header, func(f exchange.Field) bool {
 		return IsReserved(f) || f.IsAny("Authorization", "Cookie", "Accept", "Accept-Encoding", "User-Agent")
-	})
+	}).Clone()
 	return d
 }
 

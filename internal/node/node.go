@@ -7,8 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
-	"net/http"
 	"os"
 	"path/filepath"
 	"sync"
@@ -42,7 +40,7 @@ type Node struct {
 	gateway *gateway.Gateway
 	certs   *certs.Store
 	clients *wire.Server
-	api     *http.Server
+	api     *wire.Server
 
 	ready         atomic.Bool
 	tokens        atomic.Pointer[api.Tokens]
@@ -69,18 +67,12 @@ func Start(source config.Source, version string) (*Node, error) {
 	n.certs = certs.New(filepath.Join(cfg.Data, "acme"))
 	n.clients = wire.NewServer(challengesFirst{n.gateway, n.certs})
 	n.clients.UseTLS(n.certs.Settings())
-	n.api = &http.Server{
-		ReadHeaderTimeout: 10 * time.Second,
-		ReadTimeout:       time.Minute,
-		WriteTimeout:      time.Minute,
-		IdleTimeout:       2 * time.Minute,
-		MaxHeaderBytes:    32 << 10,
-	}
 	if err := n.state.open(cfg, n.store, n.gateway.SetSwitches, outlets{n}); err != nil {
 		n.close()
 		return nil, err
 	}
-	n.api.Handler = api.Handler(n, n.state.bus, registry.Handler())
+	n.api = wire.NewServer(api.New(n, n.state.bus, registry.Handler()))
+	n.api.SetLimits(api.Limits)
 	n.register(registry)
 
 	n.mu.Lock()
@@ -140,9 +132,7 @@ func (n *Node) apply(cfg *config.Config) (warmed <-chan struct{}, err error) {
 	warmed = n.gateway.Apply(cfg, gateway.Surroundings{OwnHost: next.ownHost(), Filter: n.state.filters.Get, Stores: stores, Bus: n.state.bus})
 	retire()
 	n.listeners.handOver(next, n.clients.Start)
-	n.apiListeners.handOver(nextAPI, func(l net.Listener) {
-		go n.api.Serve(l) //nolint:errcheck // it returns when the listener is closed
-	})
+	n.apiListeners.handOver(nextAPI, n.api.Start)
 	n.config, n.loaded = cfg, time.Now()
 	return warmed, nil
 }
@@ -203,8 +193,8 @@ func (n *Node) Shutdown(ctx context.Context) {
 func (n *Node) close() {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
-	if n.api.Shutdown(ctx) != nil {
-		n.api.Close()
+	if n.apiListeners.closeExcept(nil); n.api != nil {
+		n.api.Drain(ctx)
 	}
 	n.certs.Close()
 	n.state.close()
