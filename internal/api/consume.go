@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"time"
 
@@ -16,7 +17,8 @@ import (
 )
 
 const (
-	maxWait = 5 * time.Minute
+	maxWait  = 5 * time.Minute
+	envelope = 256 // about what a message takes beside its body
 )
 
 func (a *API) pull(c *call) error {
@@ -42,8 +44,12 @@ func (a *API) pull(c *call) error {
 	c.unsent = func() { // they cannot have arrived, so they need not wait out their leases
 		_, _ = a.bus.Settle(group, delivery.Receipts(attempts), delivery.Outcome{Verdict: delivery.Untried})
 	}
+	size := 0
+	for _, attempt := range attempts {
+		size += len(attempt.Item.Shaped.Data) + envelope
+	}
 	return c.sendJSON(http.StatusOK, func(b []byte) []byte {
-		return append(appendList(append(b, `{"messages":`...), attempts, appendAttempt), '}')
+		return append(appendList(append(slices.Grow(b, size), `{"messages":`...), attempts, appendAttempt), '}')
 	})
 }
 

@@ -99,7 +99,7 @@ func (a *API) publishBatch(c *call) error {
 
 func (c *call) draftOf(p client.Publication) message.Draft {
 	d := message.Draft{Topic: p.Topic, Key: p.Key, Body: p.Body, IdempotencyKey: p.IdempotencyKey, Delay: string(p.Delay), Refusal: c.checkTopic(p.Topic)}
-	if p.BodyBase64 != nil {
+	if d.Parsed = p.Body != nil && p.BodyBase64 == nil; p.BodyBase64 != nil {
 		if d.Body = p.BodyBase64; p.Body != nil && string(p.Body) != "null" {
 			d.Refusal = refuse(http.StatusBadRequest, "a message has body or body_base64, not both")
 		}

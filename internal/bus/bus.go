@@ -51,10 +51,10 @@ type Bus struct {
 	changing sync.Mutex // one change to the groups at a time
 	entries  map[string]entry
 
-	intake                                   intake
-	committing                               sync.Mutex // so that a commit sees one roster, and the engine as that has it
-	commits                                  uint64
-	published, duplicates, unrouted, refused atomic.Uint64
+	intake                                            intake
+	committing                                        sync.Mutex // so that a commit sees one roster, and the engine as that has it
+	commits                                           uint64
+	published, duplicates, unrouted, refused, fetched atomic.Uint64
 
 	// Deliveries begin while taking lasts, and are aborted when working ends.
 	taking, working         context.Context
@@ -130,6 +130,9 @@ func (b *Bus) keepHouse() {
 		failure = err
 	}
 }
+
+// Traffic returns a number that grows while messages come or go.
+func (b *Bus) Traffic() uint64 { return b.published.Load() + b.fetched.Load() }
 
 // Status returns a snapshot.
 func (b *Bus) Status() client.BusStatus {

@@ -122,6 +122,7 @@ func (g *group) step(n int) bool {
 	if err != nil && !g.failing {
 		slog.Error("cannot read the backlog", "group", g.name, "error", err)
 	}
+	g.bus.fetched.Add(uint64(len(deliveries)))
 	tasks := make([]*task, len(deliveries))
 	for i, d := range deliveries {
 		tasks[i] = &task{Item: Copy{Delivery: d}, Key: d.Key, Since: d.Due, Attempts: d.Attempts, Error: d.Error}

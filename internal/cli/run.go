@@ -57,12 +57,12 @@ func run(ctx context.Context, cmd *cli.Command) error {
 	signal.Notify(reload, syscall.SIGHUP)
 	signal.Notify(stop, syscall.SIGTERM, syscall.SIGINT)
 	signal.Ignore(syscall.SIGPIPE) // a log reader that goes away must not take the gateway with it
-	node.PaceCollector()
 
 	n, err := node.Start(source, version())
 	if err != nil {
 		return explainMissing(err, source.File)
 	}
+	n.PaceCollector()
 	slog.Info("weir is ready", "listen", strings.Join(n.Status().Listen, ","), "api", n.APIAddress())
 	for {
 		select {

@@ -19,8 +19,10 @@ type Body struct {
 const maxDepth = 100
 
 // BodyOf returns the body with this content.
-func BodyOf(data []byte) Body {
-	return Body{data, !tooDeep(data) && gjson.ValidBytes(data) && utf8.Valid(data)}
+func BodyOf(data []byte) Body { return bodyOf(data, false) }
+
+func bodyOf(data []byte, parsed bool) Body {
+	return Body{data, !tooDeep(data) && (parsed || gjson.ValidBytes(data)) && utf8.Valid(data)}
 }
 
 func tooDeep(json []byte) bool {

@@ -37,6 +37,8 @@ type Draft struct {
 	Topic, Key string
 	Header     exchange.Header
 	Body       []byte
+	// Parsed says that Body has the syntax of JSON, which spares a second look.
+	Parsed bool
 	// IdempotencyKey makes a repeat a duplicate, if its Topic and Publisher are the same too.
 	IdempotencyKey, Publisher string
 	// Claims are the JSON of a token that weir has verified, if any.
@@ -89,7 +91,7 @@ func (d *Draft) Message(now time.Time) (*Message, *client.Error) {
 	if d.Claims != "" {
 		d.Header.Add(IdentityField, string(OneLine([]byte(d.Claims))))
 	}
-	return &Message{Topic: d.Topic, Key: d.Key, Header: d.Header, Body: BodyOf(d.Body), Published: now, Due: now.Add(delay)}, nil
+	return &Message{Topic: d.Topic, Key: d.Key, Header: d.Header, Body: bodyOf(d.Body, d.Parsed), Published: now, Due: now.Add(delay)}, nil
 }
 
 func (d *Draft) check() error {

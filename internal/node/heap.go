@@ -8,19 +8,23 @@ import (
 )
 
 // PaceCollector keeps the process near the size of its cache. By default Go lets the heap double
-// between collections; this lets it grow by a quarter, or by 16 MB if that is more. GOGC or
-// GOMEMLIMIT in the environment turns it off.
-func PaceCollector() {
+// between collections; this lets it grow by a quarter, or by 16 MB if that is more. While the bus is at work,
+// whose every byte is garbage within moments, that is 48 MB. GOGC or GOMEMLIMIT in the environment turns it off.
+func (n *Node) PaceCollector() {
 	if os.Getenv("GOGC")+os.Getenv("GOMEMLIMIT") == "" {
-		pace(struct{}{})
+		n.pace(0)
 	}
 }
 
-// pace runs after each collection.
-func pace(struct{}) {
+// pace runs after each collection, and is told the bus's traffic at the one before.
+func (n *Node) pace(before uint64) {
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
-	const headroom, leastHeap = 16 << 20, 4 << 20
+	const leastHeap = 4 << 20
+	headroom, traffic := uint64(16<<20), n.state.bus.Traffic()
+	if traffic != before {
+		headroom *= 3
+	}
 	debug.SetGCPercent(int(max(25, 100*headroom/max(live[0].Value.Uint64(), leastHeap))))
-	runtime.AddCleanup(new(*byte), pace, struct{}{})
+	runtime.AddCleanup(new(*byte), n.pace, traffic)
 }
