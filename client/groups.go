@@ -112,6 +112,20 @@ type Pull struct {
 	Wait Duration `json:"wait,omitempty"`
 }
 
+// A MessageAttempt is a message as a pull gives it. It has no receipt in a group with QoS 0.
+type MessageAttempt struct {
+	Message
+	Attempt int    `json:"attempt"`
+	Receipt string `json:"receipt,omitempty"`
+}
+
+// MessageAttempts answer a Pull.
+type MessageAttempts struct {
+	Messages []MessageAttempt `json:"messages"`
+	// Lease is in seconds.
+	Lease float64 `json:"lease"`
+}
+
 // Receipts name attempts, to ack them.
 type Receipts struct {
 	Receipts []string `json:"receipts"`

@@ -14,6 +14,8 @@ type Error struct {
 	Errors []string `json:"errors,omitempty"`
 	// Stale lists the receipts that stand for no attempt under way.
 	Stale []string `json:"stale,omitempty"`
+	// Cancelled lists, beside those, the receipts whose jobs are to be given up.
+	Cancelled []string `json:"cancelled,omitempty"`
 }
 
 func (e *Error) Error() string { return strings.Join(append([]string{e.Detail}, e.Errors...), "\n") }

@@ -1,0 +1,160 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+)
+
+// A State is where a job stands.
+type State string
+
+// The states. A job in one of the last three has ended.
+const (
+	Scheduled State = "scheduled"
+	Queued    State = "queued"
+	Running   State = "running"
+	Retrying  State = "retrying"
+	Succeeded State = "succeeded"
+	Failed    State = "failed"
+	Cancelled State = "cancelled"
+)
+
+// HasEnded reports whether a job in this state runs no more, unless it is retried.
+func (s State) HasEnded() bool { return s == Succeeded || s == Failed || s == Cancelled }
+
+// A NewJob asks for a job.
+type NewJob struct {
+	Queue   string          `json:"queue"`
+	Payload json.RawMessage `json:"payload,omitempty"`
+	// Priority is from 0 to 9, the higher first. Nil means 5.
+	Priority *int `json:"priority,omitempty"`
+	// Key orders the job behind the earlier ones that have the same.
+	Key   string    `json:"key,omitempty"`
+	RunAt time.Time `json:"run_at,omitzero"`
+	Delay Duration  `json:"delay,omitempty"`
+	// Timeout is for each attempt, in place of the queue's.
+	Timeout Duration `json:"timeout,omitempty"`
+	// IdempotencyKey makes a repeat on the same queue return the first job, for as long as its record is kept.
+	IdempotencyKey string `json:"idempotency_key,omitempty"`
+	// Wait delays the reply until the job has ended, for at most this long.
+	Wait Duration `json:"wait,omitempty"`
+}
+
+// A Job is a job's record.
+type Job struct {
+	ID       string    `json:"id"`
+	Queue    string    `json:"queue"`
+	State    State     `json:"state"`
+	Priority int       `json:"priority"`
+	Key      string    `json:"key,omitempty"`
+	Created  time.Time `json:"created"`
+	// RunAt is when a job that is scheduled or retrying is due.
+	RunAt    time.Time `json:"run_at,omitzero"`
+	Attempts int       `json:"attempts"`
+	// Payload has only the method and path of a queued write.
+	Payload  json.RawMessage `json:"payload,omitempty"`
+	Progress json.RawMessage `json:"progress,omitempty"`
+	Result   json.RawMessage `json:"result,omitempty"`
+	Error    string          `json:"error,omitempty"`
+	History  []Event         `json:"history"`
+	// Duplicate says that the NewJob has repeated this job's idempotency key.
+	Duplicate bool `json:"duplicate,omitempty"`
+}
+
+// An Event is a job's change of state.
+type Event struct {
+	At    time.Time `json:"at"`
+	State State     `json:"state"`
+	// By is the route, schedule, token, worker or upstream that has brought it about.
+	By    string `json:"by,omitempty"`
+	Error string `json:"error,omitempty"`
+}
+
+// Jobs are one page of a listing, the newest first. Cursor is set if there are more.
+type Jobs struct {
+	Jobs   []Job  `json:"jobs"`
+	Cursor string `json:"cursor,omitempty"`
+}
+
+// A JobFilter says which jobs to list. What is empty in it does not count.
+type JobFilter struct {
+	Queue  string
+	State  State
+	Cursor string
+	Limit  int
+}
+
+// A JobPull asks for jobs.
+type JobPull struct {
+	Pull
+	// Worker is the name that goes into their history.
+	Worker string `json:"worker,omitempty"`
+}
+
+// A JobAttempt is a job as a worker gets it.
+type JobAttempt struct {
+	ID      string          `json:"id"`
+	Payload json.RawMessage `json:"payload"`
+	Key     string          `json:"key,omitempty"`
+	Attempt int             `json:"attempt"`
+	Receipt string          `json:"receipt"`
+	// Timeout is the seconds after which the lease ends, however it is extended. Zero means none.
+	Timeout float64 `json:"timeout,omitempty"`
+}
+
+// JobAttempts answer a JobPull.
+type JobAttempts struct {
+	Jobs []JobAttempt `json:"jobs"`
+	// Lease is in seconds.
+	Lease float64 `json:"lease"`
+}
+
+// A JobAck ends attempts as successes.
+type JobAck struct {
+	Receipts
+	// Results are by receipt. One that is here need not be listed too.
+	Results map[string]json.RawMessage `json:"results,omitempty"`
+}
+
+// A JobExtension also sets the jobs' progress, which is any JSON.
+type JobExtension struct {
+	Extension
+	Progress json.RawMessage `json:"progress,omitempty"`
+}
+
+// Extended answers a JobExtension.
+type Extended struct {
+	Settled
+	// Cancelled are the receipts whose jobs are to be given up.
+	Cancelled []string `json:"cancelled"`
+}
+
+func jobPath(id, rest string) string { return "/v1/jobs/" + url.PathEscape(id) + rest }
+
+// Job returns a job's record. With a wait, it returns once the job has ended or that time has.
+func (c *Client) Job(ctx context.Context, id string, wait time.Duration) (Job, error) {
+	return call[Job](ctx, c, http.MethodGet, jobPath(id, "?wait="+url.QueryEscape(wait.String())), nil)
+}
+
+// Jobs lists jobs.
+func (c *Client) Jobs(ctx context.Context, f JobFilter) (Jobs, error) {
+	query := url.Values{"queue": {f.Queue}, "state": {string(f.State)}, "cursor": {f.Cursor}}
+	if f.Limit > 0 {
+		query.Set("limit", strconv.Itoa(f.Limit))
+	}
+	return call[Jobs](ctx, c, http.MethodGet, "/v1/jobs?"+query.Encode(), nil)
+}
+
+// Cancel ends a job that waits or runs. It is never begun again.
+func (c *Client) Cancel(ctx context.Context, id string) (Job, error) {
+	return call[Job](ctx, c, http.MethodPost, jobPath(id, "/cancel"), nil)
+}
+
+// Retry queues a job that has failed or was cancelled, with all attempts ahead of it.
+func (c *Client) Retry(ctx context.Context, id string) (Job, error) {
+	return call[Job](ctx, c, http.MethodPost, jobPath(id, "/retry"), nil)
+}
