@@ -92,7 +92,7 @@ func (d *Dispatcher[T]) settle(t *Task[T], o Outcome, now time.Time, ended *sett
 		t.Attempts--
 		t.Due, d.outage = now.Add(o.Wait), true
 		d.ready.PushBack(t)
-	case o.Verdict == Failed || t.Attempts >= retry.Attempts:
+	case o.Verdict == Failed || retry.Attempts > 0 && t.Attempts >= retry.Attempts:
 		d.doomed, ended.doomed = append(d.doomed, t), true
 	default:
 		if d.counts.Retried++; o.Verdict == Again {

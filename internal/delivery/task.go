@@ -60,7 +60,7 @@ type Outcome struct {
 	Wait    time.Duration
 }
 
-// A Policy is a dispatcher's settings.
+// A Policy is a dispatcher's settings. The zero one gives up on nothing.
 type Policy struct {
 	config.Delivery
 	// AtMostOnce makes any attempt the last, and a task done however that ends.
