@@ -3,6 +3,7 @@ package delivery
 import (
 	"context"
 	"crypto/rand"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -73,10 +74,17 @@ func (d *Dispatcher[T]) Close() {
 func (d *Dispatcher[T]) Configure(policy Policy, paused bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if policy.Rate != d.policy.Rate {
+	old := d.policy
+	if d.policy, d.paused = policy, paused; policy.Rate != old.Rate {
 		d.turn = time.Time{}
 	}
-	d.policy, d.paused = policy, paused
+	if policy.Expires != old.Expires {
+		for _, t := range slices.Clone(d.alarms) {
+			if t.lease == 0 {
+				d.alarms.set(t, d.wakeTime(t))
+			}
+		}
+	}
 	d.ringAt(clock.Now())
 }
 
