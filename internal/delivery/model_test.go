@@ -122,7 +122,7 @@ func (w *world) begin(a Attempt[*life]) (takes time.Duration, o Outcome) {
 	w.require(a.Number == l.attempts+1 && a.Number <= w.policy.Retry.Attempts, l, fmt.Sprint("it is attempt ", a.Number))
 	w.require(!now.Before(l.notBefore) && !w.old(l), l, "it is early, or has expired")
 	for _, earlier := range w.lives[:slices.Index(w.lives, l)] {
-		w.require(l.key == "" || earlier.key != l.key || earlier.ended, l, "it overtakes "+earlier.name)
+		w.require(l.key == "" || earlier.key != l.key || earlier.ended || earlier.attempts == 0 && w.old(earlier), l, "it overtakes "+earlier.name)
 	}
 	l.attempts, l.verdict, l.outUntil, w.starts = a.Number, Requeued, now.Add(w.policy.Lease), append(w.starts, now)
 	w.require(w.policy.Concurrency == 0 || w.count((*life).isOut) <= w.policy.Concurrency, l, "too many are out")
