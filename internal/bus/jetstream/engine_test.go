@@ -84,6 +84,23 @@ func TestACrashKeepsWhatWasConfirmedOrSynced(t *testing.T) {
 	r.ExpectOnly("new", keyed[0].ID)
 }
 
+// A server that rebuilds a journal after a crash finds the replaced records of a subject that was cleared.
+func TestADeletedGroupStaysDeletedThroughACrash(t *testing.T) {
+	t.Parallel()
+	r := enginetest.NewRig(t, Open)
+	r.Declare("first", "other")
+	r.Declare("deleted", "a")
+	r.Fill("a", 1, 10)
+	r.Sync()
+	r.Delete("deleted")
+	r.Declare("heir", "b") // to its number
+	crash(t, r)
+	r.Declare("deleted", "a")
+	ids := r.Fill("a", 1, 10)
+	r.ExpectOnly("heir")
+	r.ExpectOnly("deleted", ids...)
+}
+
 func TestTheDiskIsGivenBackButKeysAreKept(t *testing.T) {
 	t.Parallel()
 	r := enginetest.NewRig(t, Open)
