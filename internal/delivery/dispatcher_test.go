@@ -13,9 +13,12 @@ import (
 	"unicode/utf8"
 
 	"github.com/weirproxy/weir/internal/config"
+	"github.com/weirproxy/weir/internal/exchange"
 )
 
 type task = Task[string]
+
+var present = exchange.Until{Context: context.Background()}
 
 // A bench is a dispatcher with a source in memory.
 type bench struct {
@@ -92,9 +95,7 @@ func (b *bench) supply(t *task) {
 }
 
 func (b *bench) pull(limit int, wait time.Duration) []Attempt[string] {
-	ctx, cancel := context.WithTimeout(context.Background(), wait)
-	defer cancel()
-	return b.Pull(ctx, nil, limit)
+	return b.Pull(context.Background(), present, limit, wait)
 }
 
 // expect pulls what is there now. An attempt but the first has its number after a #.
@@ -460,17 +461,30 @@ func TestAllWhoWaitAreWoken(t *testing.T) {
 	}
 }
 
-func TestAWaitEndsWithItsStopOrTheDispatcher(t *testing.T) {
+func TestAConsumerWhoHasLeftPassesItsTurnOn(t *testing.T) {
+	onBench(t, policy(), func(b *bench) {
+		connection, hangUp := context.WithCancel(context.Background())
+		go b.Pull(context.Background(), exchange.Until{Context: connection}, 1, time.Hour)
+		synctest.Wait()
+		hangUp()
+		time.AfterFunc(time.Second, func() { b.add("a") })
+		if got := b.pull(1, 2*time.Second); len(got) != 1 {
+			b.t.Error("the next in line gets nothing")
+		}
+	})
+}
+
+func TestAWaitEndsWithItsContextOrTheDispatcher(t *testing.T) {
 	onBench(t, policy(), func(b *bench) {
 		b.add("a")
-		got, stop := b.expect("a"), make(chan struct{})
-		time.AfterFunc(time.Second, func() { close(stop) })
-		time.AfterFunc(2*time.Second, b.Close)
-		start := time.Now()
-		if b.Pull(context.Background(), stop, 1); time.Since(start) != time.Second {
-			b.t.Error("stop is not heeded")
+		got, start := b.expect("a"), time.Now()
+		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+		defer cancel()
+		b.Pull(ctx, present, 1, time.Hour)
+		time.AfterFunc(time.Second, b.Close)
+		if b.pull(1, time.Hour); time.Since(start) != 2*time.Second {
+			b.t.Errorf("two waits have taken %s", time.Since(start))
 		}
-		b.Pull(context.Background(), nil, 1)
 		b.end(Outcome{}, got...)
 		b.expectIn(&b.finished, "a")
 	})

@@ -176,7 +176,7 @@ func live(t *testing.T, seed uint64) {
 	for limit := range 6 {
 		consumers.Go(func() {
 			for {
-				attempts := w.d.Pull(context.Background(), nil, limit+1)
+				attempts := w.d.Pull(context.Background(), present, limit+1, config.Forever)
 				if attempts == nil {
 					return
 				}
