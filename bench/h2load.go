@@ -16,7 +16,7 @@ const (
 	streams = 8 // At once on each HTTP/2 connection.
 )
 
-func runH2load(ctx context.Context, core int, s site, d time.Duration) (totals, error) {
+func runH2load(ctx context.Context, on cores, s site, d time.Duration) (totals, error) {
 	// h2load appends to its log.
 	if err := errors.Join(s.write("urls", lines(s.urlCount(), s.url)), s.write("log", "")); err != nil {
 		return totals{}, err
@@ -25,7 +25,7 @@ func runH2load(ctx context.Context, core int, s site, d time.Duration) (totals, 
 	if s.H2() {
 		protocol, atOnce = "h2", streams
 	}
-	report, err := debian("h2load", "nghttp2-client").output(ctx, core,
+	report, err := debian("h2load", "nghttp2-client").output(ctx, on,
 		"-c", strconv.Itoa(connections), "-m", strconv.Itoa(atOnce), "-D", fmt.Sprint(d.Seconds()), "-i", s.file("urls"),
 		"--npn-list", protocol, "--tls13-ciphers", cipher, "--groups", "X25519", "--log-file", s.file("log"))
 	if err != nil {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -10,11 +11,15 @@ import (
 	"time"
 )
 
-const startTimeout = 30 * time.Second
+const startTimeout = 2 * time.Minute // Long enough to time a slow restart.
 
 // An instance is a running server with a folder and ports of its own.
 type instance struct {
 	site
+
+	server server
+	cores  cores
+	beside *instance // Its companion, if it has one.
 
 	pid    int
 	cancel context.CancelFunc
@@ -22,38 +27,59 @@ type instance struct {
 	output bytes.Buffer // Safe to read once exited is closed.
 }
 
-// start runs the server on one core, gives the site its folder and ports, and waits until it answers.
-func (s server) start(ctx context.Context, core int, at site) (*instance, error) {
-	addrs, err := freeAddrs(ctx, 2)
+// start gives the site its folder and ports, runs the server, and waits until it answers.
+func (s server) start(ctx context.Context, on cores, at site) (*instance, error) {
+	in := &instance{site: at, server: s, cores: on}
+	err := in.prepare(ctx)
+	if err == nil {
+		err = in.run(ctx)
+	}
 	if err != nil {
-		return nil, err
-	}
-	// nginx's cache and Varnish's log are files, and a disk would slow them.
-	dir, err := os.MkdirTemp("/dev/shm", "weir-bench-")
-	if err != nil {
-		return nil, err
-	}
-	at.Dir, at.Listen, at.API = dir, addrs[0], addrs[1]
-	in := &instance{site: at}
-	if err := in.launch(ctx, s, core); err != nil {
-		_ = os.RemoveAll(dir)
-		return nil, err
-	}
-	if err := in.awaitReady(ctx, s); err != nil {
 		in.stop()
-		return nil, fmt.Errorf("%s did not start: %w\n%s", s, err, &in.output)
+		return nil, err
 	}
 	return in, nil
 }
 
-func (in *instance) launch(ctx context.Context, s server, core int) error {
-	if err := in.writeFiles(s.config); err != nil {
-		return err
+func (in *instance) prepare(ctx context.Context) (err error) {
+	if companion := in.server.companion; companion != nil {
+		if in.beside, err = companion.start(ctx, in.cores, site{}); err != nil {
+			return err
+		}
+		in.companion = in.beside.Listen
 	}
-	ctx, in.cancel = context.WithCancel(ctx)
-	cmd, err := s.program.pinned(ctx, core, s.args(in.site)...)
+	addrs, err := freeAddrs(ctx, 2)
 	if err != nil {
 		return err
+	}
+	in.Listen, in.API = addrs[0], addrs[1]
+	// nginx's cache and Varnish's log are files, and a disk would slow them.
+	if in.Dir, err = os.MkdirTemp(cmp.Or(in.disk, "/dev/shm"), "weir-bench-"); err != nil {
+		return err
+	}
+	return in.writeFiles(in.server.config)
+}
+
+// run starts the server in its folder, for the first time or after it has ended, and waits until it answers.
+func (in *instance) run(ctx context.Context) error {
+	if err := in.launch(ctx); err != nil {
+		return err
+	}
+	if err := in.awaitReady(ctx); err != nil {
+		in.halt()
+		return fmt.Errorf("%s did not start: %w\n%s", in.server, err, &in.output)
+	}
+	return nil
+}
+
+func (in *instance) launch(ctx context.Context) error {
+	ctx, in.cancel = context.WithCancel(ctx)
+	cmd, err := in.server.program.pinned(ctx, in.cores, in.server.args(in.site)...)
+	if err != nil {
+		return err
+	}
+	if in.server.env != nil {
+		cmd.Env = append(os.Environ(), in.server.env(in.site)...)
 	}
 	cmd.Stdout, cmd.Stderr = &in.output, &in.output
 	if err := cmd.Start(); err != nil {
@@ -68,11 +94,11 @@ func (in *instance) launch(ctx context.Context, s server, core int) error {
 	return nil
 }
 
-func (in *instance) awaitReady(ctx context.Context, s server) error {
+func (in *instance) awaitReady(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	for {
-		err := s.probe(ctx, in.site)
+		err := in.server.probe(ctx, in.site)
 		if err == nil {
 			return nil
 		}
@@ -98,11 +124,22 @@ func (s server) probe(ctx context.Context, at site) error {
 	return conn.Close()
 }
 
-func (in *instance) stop() {
+// halt ends the server's process, if it has had one, and leaves its folder.
+func (in *instance) halt() {
+	if in.exited == nil {
+		return
+	}
 	client.CloseIdleConnections() // A graceful shutdown may wait for them.
 	in.cancel()
 	<-in.exited
+}
+
+func (in *instance) stop() {
+	in.halt()
 	_ = os.RemoveAll(in.Dir)
+	if in.beside != nil {
+		in.beside.stop()
+	}
 }
 
 // freeAddrs holds each port until it has them all, so that they differ.

@@ -19,34 +19,48 @@ var (
 	versionNumber = regexp.MustCompile(`\d+\.\d+\.\d+`)
 )
 
-// twoCores returns the first and last cores this process may use. Neighbours
-// are more often two threads of one physical core.
-func twoCores() (first, last int, err error) {
-	var allowed unix.CPUSet
-	if err := unix.SchedGetaffinity(0, &allowed); err != nil {
-		return 0, 0, err
+// cores are where a process may run.
+type cores []int
+
+// String is a list for taskset.
+func (on cores) String() string {
+	names := make([]string, len(on))
+	for i, core := range on {
+		names[i] = strconv.Itoa(core)
 	}
-	var cores []int
-	for core := 0; len(cores) < allowed.Count(); core++ {
-		if allowed.IsSet(core) {
-			cores = append(cores, core)
-		}
-	}
-	if len(cores) < 2 {
-		return 0, 0, errors.New("two cores are needed: one for the server, one for the load")
-	}
-	return cores[0], cores[len(cores)-1], nil
+	return strings.Join(names, ",")
 }
 
-// pinSelf moves this process to one core. Threads made later inherit it.
-func pinSelf(core int) error {
-	runtime.GOMAXPROCS(1)
+// twoCores returns the first and last cores this process may use. Neighbours
+// are more often two threads of one physical core.
+func twoCores() (first, last cores, err error) {
+	var allowed unix.CPUSet
+	if err := unix.SchedGetaffinity(0, &allowed); err != nil {
+		return nil, nil, err
+	}
+	var all cores
+	for core := 0; len(all) < allowed.Count(); core++ {
+		if allowed.IsSet(core) {
+			all = append(all, core)
+		}
+	}
+	if len(all) < 2 {
+		return nil, nil, errors.New("two cores are needed: one for the server, one for the load")
+	}
+	return all[:1], all[len(all)-1:], nil
+}
+
+// pinSelf moves this process to some cores. Threads made later inherit it.
+func pinSelf(on cores) error {
+	runtime.GOMAXPROCS(len(on))
 	threads, err := os.ReadDir("/proc/self/task")
 	if err != nil {
 		return err
 	}
 	var only unix.CPUSet
-	only.Set(core)
+	for _, core := range on {
+		only.Set(core)
+	}
 	for _, thread := range threads {
 		id, err := strconv.Atoi(thread.Name())
 		if err != nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os/exec"
-	"strconv"
 	"syscall"
 	"time"
 )
@@ -29,9 +28,9 @@ func (p program) path() (string, error) {
 	return "", fmt.Errorf("%s is missing: %s", p.name, p.remedy)
 }
 
-// output runs the program on one core to its end, and returns all that it printed.
-func (p program) output(ctx context.Context, core int, args ...string) ([]byte, error) {
-	cmd, err := p.pinned(ctx, core, args...)
+// output runs the program on some cores to its end, and returns all that it printed.
+func (p program) output(ctx context.Context, on cores, args ...string) ([]byte, error) {
+	cmd, err := p.pinned(ctx, on, args...)
 	if err != nil {
 		return nil, err
 	}
@@ -45,8 +44,8 @@ func (p program) output(ctx context.Context, core int, args ...string) ([]byte, 
 	return output, nil
 }
 
-// pinned returns a command that runs on one core and ends with ctx.
-func (p program) pinned(ctx context.Context, core int, args ...string) (*exec.Cmd, error) {
+// pinned returns a command that runs on some cores and ends with ctx.
+func (p program) pinned(ctx context.Context, on cores, args ...string) (*exec.Cmd, error) {
 	taskset, err := debian("taskset", "util-linux").path()
 	if err != nil {
 		return nil, err
@@ -55,7 +54,7 @@ func (p program) pinned(ctx context.Context, core int, args ...string) (*exec.Cm
 	if err != nil {
 		return nil, err
 	}
-	cmd := exec.CommandContext(ctx, taskset, append([]string{"-c", strconv.Itoa(core), path}, args...)...)
+	cmd := exec.CommandContext(ctx, taskset, append([]string{"-c", on.String(), path}, args...)...)
 	// Its own process group keeps Ctrl-C from it, so that it is stopped in order.
 	// Pdeathsig stops it even when the benchmark is killed outright.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}

@@ -12,8 +12,8 @@ const warmUp = time.Second
 // A rig is what every measurement shares: the origin and two cores.
 type rig struct {
 	origin     *instance
-	serverCore int // For the server under test alone.
-	loadCore   int // For the load, the origin and this process.
+	serverCore cores // For the server under test alone.
+	loadCore   cores // For the load, the origin and this process.
 }
 
 func newRig(ctx context.Context) (*rig, error) {

@@ -22,7 +22,9 @@ type server struct {
 	versionFlag string // Empty if there is no version to report, or another server reports it.
 	config      string // A template in peers/, if it needs one.
 	args        func(site) []string
-	readyURL    func(site) string // Nil if it does not speak HTTP.
+	env         func(site) []string // Added to this process's own, if it is not nil.
+	companion   *server             // Runs for as long as this one, if it is not nil.
+	readyURL    func(site) string   // Nil if it does not speak HTTP.
 }
 
 var origin = server{

@@ -10,18 +10,22 @@ import (
 	"strings"
 )
 
+const configName = "server.conf" // RabbitMQ insists on the extension.
+
 // A site is where one run of a server lives. Configurations are templates over it.
 type site struct {
 	scenario
 	setup
 
-	Dir      string
-	Listen   string
-	API      string
-	Origin   string
-	Backends []string // They serve workPath.
-	Shards   []string // Of the setup's store.
-	requests trace    // From the scenario, if it has a trace.
+	disk      string // Where Dir is made. Empty for a memory file system.
+	Dir       string
+	Listen    string
+	API       string
+	companion string // Where the server's companion listens.
+	Origin    string
+	Backends  []string // They serve workPath.
+	Shards    []string // Of the setup's store.
+	requests  trace    // From the scenario, if it has a trace.
 }
 
 func (s site) scheme() string {
@@ -62,7 +66,7 @@ func (s site) header(id int) http.Header {
 
 func (s site) file(name string) string { return filepath.Join(s.Dir, name) }
 
-func (s site) configPath() string { return s.file("config") }
+func (s site) configPath() string { return s.file(configName) }
 
 func (s site) write(name, text string) error { return os.WriteFile(s.file(name), []byte(text), 0o600) }
 
@@ -75,5 +79,5 @@ func (s site) writeFiles(config string) error {
 	if err := configs.ExecuteTemplate(&text, config, s); err != nil {
 		return err
 	}
-	return errors.Join(s.write("config", text.String()), s.write("site.pem", identity.pem), s.writeLists())
+	return errors.Join(s.write(configName, text.String()), s.write("site.pem", identity.pem), s.writeLists())
 }

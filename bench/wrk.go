@@ -24,7 +24,7 @@ type totals struct {
 	SocketErrors int           `json:"socketErrors"`
 }
 
-func runWrk(ctx context.Context, core int, s site, d time.Duration) (totals, error) {
+func runWrk(ctx context.Context, on cores, s site, d time.Duration) (totals, error) {
 	var requests strings.Builder
 	for id := 1; id <= s.urlCount(); id++ {
 		fmt.Fprintf(&requests, "GET %s HTTP/1.1\r\nHost: %s\r\n", s.target(id), s.Listen)
@@ -34,7 +34,7 @@ func runWrk(ctx context.Context, core int, s site, d time.Duration) (totals, err
 	if err := errors.Join(s.write("keys.lua", keysScript), s.write("requests", requests.String())); err != nil {
 		return totals{}, err
 	}
-	output, err := debian("wrk", "wrk").output(ctx, core, "-t1", "-c", strconv.Itoa(connections),
+	output, err := debian("wrk", "wrk").output(ctx, on, "-t1", "-c", strconv.Itoa(connections),
 		"-d", fmt.Sprint(d.Seconds()), "-s", s.file("keys.lua"), s.rootURL(), s.file("requests"))
 	if err != nil {
 		return totals{}, err
