@@ -30,7 +30,7 @@ func (r *rig) startBackend(ctx context.Context, workers int) (*instance, error) 
 		program:  program{self, "build the benchmark again"},
 		args:     func(s site) []string { return []string{backendCommand, s.Listen, strconv.Itoa(workers)} },
 		readyURL: func(s site) string { return s.at(workPath) },
-	}.start(ctx, r.loadCore, site{})
+	}.start(ctx, r.loadCores, site{})
 }
 
 func serveBackend(ctx context.Context, addr, workers string) error {

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"slices"
 	"strconv"
 )
@@ -90,23 +88,4 @@ func (c contest) batchSpeed(ctx context.Context, weir entrant) (string, error) {
 		return "", err
 	}
 	return table{throughputHeadings(), results[0].cells()}.String(), nil
-}
-
-func sizeOfFiles(dir string) (float64, error) {
-	files, err := os.ReadDir(dir)
-	if err != nil {
-		return 0, err
-	}
-	var total int64
-	for _, file := range files {
-		info, err := file.Info()
-		if errors.Is(err, fs.ErrNotExist) {
-			continue // nginx is evicting.
-		}
-		if err != nil {
-			return 0, err
-		}
-		total += info.Size()
-	}
-	return float64(total), nil
 }

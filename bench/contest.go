@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log"
@@ -19,6 +20,8 @@ type setup struct {
 	Policy   string
 	Memory   string // For the cache.
 	Trace    string // Which of the scenario's traces.
+
+	traffic
 }
 
 const (
@@ -53,6 +56,7 @@ type entrant struct {
 
 func (e entrant) String() string {
 	labels := []string{e.name, e.Protocol, e.Guard, e.Pool, e.Merge, e.Store, e.Policy, e.Memory, e.Trace}
+	labels = append(labels, e.labels()...)
 	return strings.Join(slices.DeleteFunc(labels, func(label string) bool { return label == "" }), ", ")
 }
 
@@ -65,36 +69,64 @@ type contest struct {
 	rounds   int
 	duration time.Duration
 	shards   map[string][]string // The addresses of each kind of store.
+	receiver string              // The address that messages are pushed to.
+	disk     string              // Where a bus keeps its data.
 }
 
 func newContest(r *rig, sc scenario, p plan) contest {
-	c := contest{rig: r, scenario: sc, rounds: p.rounds, duration: p.duration}
+	c := contest{rig: r, scenario: sc, entrants: sc.entrants(p.servers), rounds: p.rounds, duration: p.duration}
 	if sc.maxRounds > 0 {
 		c.rounds = min(c.rounds, sc.maxRounds)
 	}
-	if sc.rows == nil {
-		for _, s := range p.servers {
-			c.entrants = append(c.entrants, entrant{server: s})
-		}
-	}
-	for _, row := range sc.rows {
-		if i := slices.IndexFunc(p.servers, func(s server) bool { return s.name == row.server }); i >= 0 {
-			c.entrants = append(c.entrants, entrant{p.servers[i], row.setup})
-		}
+	if sc.Bus() {
+		c.disk, c.scenario.messages = p.disk, cmp.Or(p.messages, sc.messages)
 	}
 	return c
 }
 
+// entrants are the scenario's rows whose servers are among some.
+func (sc scenario) entrants(among []server) []entrant {
+	var all []entrant
+	for _, s := range among {
+		if sc.rows == nil && s.name != busPeer {
+			all = append(all, entrant{server: s})
+		}
+	}
+	for _, row := range sc.rows {
+		if i := slices.IndexFunc(among, func(s server) bool { return s.name == row.server }); i >= 0 {
+			all = append(all, entrant{among[i], row.setup})
+		}
+	}
+	return all
+}
+
+// run gives a bus and its clients both cores, since a broker overlaps its work with waiting for the disk.
+func (c contest) run(ctx context.Context) (tables string, err error) {
+	if c.scenario.Bus() {
+		if err := verifyDisk(c.disk); err != nil {
+			return "", err
+		}
+		c.rig = c.shared()
+	}
+	if err := pinSelf(c.loadCores); err != nil {
+		return "", err
+	}
+	return c.scenario.run(ctx, c)
+}
+
+// busTime is the length of a turn that goes by time. A disk's pauses need longer than a cache's to even out.
+func (c contest) busTime() time.Duration { return 3 * c.duration }
+
 // enter starts an entrant in front of the origin and any backends.
 func (c contest) enter(ctx context.Context, e entrant, backends ...*instance) (*instance, error) {
-	at := site{scenario: c.scenario, setup: e.setup, Origin: c.origin.Listen, Shards: c.shards[e.Store]}
+	at := site{scenario: c.scenario, setup: e.setup, Origin: c.origin.Listen, Shards: c.shards[e.Store], Receiver: c.receiver, disk: c.disk}
 	if c.scenario.trace != nil {
 		at.requests = c.scenario.trace(e.setup)
 	}
 	for _, b := range backends {
 		at.Backends = append(at.Backends, b.Listen)
 	}
-	return e.start(ctx, c.serverCore, at)
+	return e.start(ctx, c.serverCores, at)
 }
 
 // takeTurns measures each entrant once in a round, so that a slow spell of the machine falls on all of them.

@@ -124,6 +124,19 @@ func (s server) probe(ctx context.Context, at site) error {
 	return conn.Close()
 }
 
+// signal sends the server a signal that ends it, and waits for as long as that takes.
+func (in *instance) signal(ctx context.Context, signal syscall.Signal) error {
+	if err := syscall.Kill(in.pid, signal); err != nil {
+		return err
+	}
+	select {
+	case <-in.exited:
+	case <-ctx.Done():
+	}
+	in.halt()
+	return context.Cause(ctx)
+}
+
 // halt ends the server's process, if it has had one, and leaves its folder.
 func (in *instance) halt() {
 	if in.exited == nil {

@@ -91,18 +91,32 @@ func describeMachine(ctx context.Context, servers []server) (string, error) {
 	facts := []string{cpu, "Linux " + unix.ByteSliceToString(kernel.Release[:])}
 
 	for _, s := range servers {
+		if _, err := s.program.path(); err != nil {
+			return "", err
+		}
+		if s.version == nil {
+			continue
+		}
+		version, err := s.version(ctx, s)
+		if err != nil {
+			return "", err
+		}
+		facts = append(facts, fmt.Sprintf("%s %s", s, version))
+	}
+	return strings.Join(facts, ", "), nil
+}
+
+// banner finds a server's version in what it prints when given a flag.
+func banner(flag string) func(context.Context, server) (string, error) {
+	return func(ctx context.Context, s server) (string, error) {
 		path, err := s.program.path()
 		if err != nil {
 			return "", err
 		}
-		if s.versionFlag == "" {
-			continue
-		}
-		banner, err := exec.CommandContext(ctx, path, s.versionFlag).CombinedOutput()
+		text, err := exec.CommandContext(ctx, path, flag).CombinedOutput()
 		if err != nil {
-			return "", fmt.Errorf("%s %s: %w", path, s.versionFlag, err)
+			return "", fmt.Errorf("%s %s: %w", path, flag, err)
 		}
-		facts = append(facts, fmt.Sprintf("%s %s", s, versionNumber.Find(banner)))
+		return string(versionNumber.Find(text)), nil
 	}
-	return strings.Join(facts, ", "), nil
 }

@@ -1,5 +1,5 @@
-// Bench measures weir against nginx, Varnish and HAProxy on loopback and prints
-// a Markdown table for each scenario. It needs Linux and two cores.
+// Bench measures weir against nginx, Varnish, HAProxy and RabbitMQ on loopback and
+// prints a Markdown table for each scenario. It needs Linux and two cores.
 package main
 
 import (
@@ -10,6 +10,7 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -22,6 +23,8 @@ type plan struct {
 	servers   []server
 	rounds    int
 	duration  time.Duration
+	messages  int
+	disk      string
 }
 
 func main() {
@@ -52,13 +55,19 @@ func run() error {
 	}
 	defer r.close()
 
-	fmt.Printf("%s\n%d connections, %d URLs, one core, medians of %d × %s\n", header, connections, urls, p.rounds, p.duration)
+	fmt.Println(header)
+	if slices.ContainsFunc(p.scenarios, func(sc scenario) bool { return !sc.Bus() }) {
+		fmt.Printf("%d connections, %d URLs, one core, medians of %d × %s\n", connections, urls, p.rounds, p.duration)
+	}
+	if slices.ContainsFunc(p.scenarios, scenario.Bus) {
+		fmt.Println("A bus shares two cores with its clients")
+	}
 	for _, sc := range p.scenarios {
 		c := newContest(r, sc, p)
 		if len(c.entrants) == 0 {
 			continue
 		}
-		tables, err := sc.run(ctx, c)
+		tables, err := c.run(ctx)
 		if err != nil {
 			return fmt.Errorf("%s: %w", sc, err)
 		}
@@ -73,7 +82,9 @@ func run() error {
 func parseFlags() (plan, error) {
 	var p plan
 	flag.DurationVar(&p.duration, "duration", time.Second, "length of one measurement, in whole seconds")
-	flag.IntVar(&p.rounds, "rounds", 15, "measurements of each server in each scenario; the long scenarios stop at 3")
+	flag.IntVar(&p.rounds, "rounds", 15, "measurements of each server in each scenario; the long scenarios stop at 5 or fewer")
+	flag.IntVar(&p.messages, "messages", 0, "messages that fill a bus (default each scenario's own number)")
+	flag.StringVar(&p.disk, "disk", os.TempDir(), "folder on a real disk, in which a bus keeps its data")
 	weir := flag.String("weir", "../bin/weir", "path of the weir binary")
 	scenarioNames := flag.String("scenarios", "", "comma-separated scenarios to run (default all)")
 	serverNames := flag.String("servers", "", "comma-separated servers to measure (default all)")
@@ -85,13 +96,23 @@ func parseFlags() (plan, error) {
 	if p.duration < time.Second || p.duration%time.Second != 0 {
 		return p, errors.New("-duration must be a whole number of seconds, since wrk takes nothing finer")
 	}
+	if p.messages < 0 {
+		return p, errors.New("-messages must not be negative")
+	}
 	var err error
+	if p.disk, err = filepath.Abs(p.disk); err != nil { // RabbitMQ starts in a folder of its own.
+		return p, fmt.Errorf("-disk: %w", err)
+	}
 	if p.scenarios, err = choose(scenarios, *scenarioNames); err != nil {
 		return p, fmt.Errorf("-scenarios: %w", err)
 	}
 	if p.servers, err = choose(servers(*weir), *serverNames); err != nil {
 		return p, fmt.Errorf("-servers: %w", err)
 	}
+	// A server that no chosen scenario uses need not be installed.
+	p.servers = slices.DeleteFunc(p.servers, func(s server) bool {
+		return !slices.ContainsFunc(p.scenarios, func(sc scenario) bool { return len(sc.entrants([]server{s})) > 0 })
+	})
 	return p, nil
 }
 

@@ -21,6 +21,22 @@ type result struct {
 	samples []sample
 }
 
+// resultsOf takes a sample from each of the measurements that takeTurns returns.
+func resultsOf[T any](c contest, all [][]T, of func(T) sample) []result {
+	results := make([]result, len(all))
+	for i, rounds := range all {
+		results[i].entrant = c.entrants[i]
+		for _, round := range rounds {
+			results[i].samples = append(results[i].samples, of(round))
+		}
+	}
+	return results
+}
+
+func (c contest) results(all [][]sample) []result {
+	return resultsOf(c, all, func(s sample) sample { return s })
+}
+
 // median takes the middle of each figure separately.
 func (r result) median() sample {
 	of := func(figure func(sample) float64) float64 { return medianOf(r.samples, figure) }
@@ -33,11 +49,16 @@ func (r result) median() sample {
 	}
 }
 
-// over is the median of the ratios of requests per CPU second, each taken within one round.
+// over is the ratio of requests per CPU second.
 func (r result) over(peer result) float64 {
+	return r.ratio(peer, func(s sample) float64 { return s.perCPUSecond })
+}
+
+// ratio is the median of the ratios of a figure, each taken within one round.
+func (r result) ratio(peer result, figure func(sample) float64) float64 {
 	ratios := make([]float64, len(r.samples))
 	for round, s := range r.samples {
-		ratios[round] = s.perCPUSecond / peer.samples[round].perCPUSecond
+		ratios[round] = figure(s) / figure(peer.samples[round])
 	}
 	return median(ratios)
 }

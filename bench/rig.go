@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"time"
 )
 
@@ -11,25 +12,28 @@ const warmUp = time.Second
 
 // A rig is what every measurement shares: the origin and two cores.
 type rig struct {
-	origin     *instance
-	serverCore cores // For the server under test alone.
-	loadCore   cores // For the load, the origin and this process.
+	origin      *instance
+	serverCores cores // For the server under test alone.
+	loadCores   cores // For the load, the origin and this process.
 }
 
 func newRig(ctx context.Context) (*rig, error) {
-	serverCore, loadCore, err := twoCores()
+	serverCores, loadCores, err := twoCores()
 	if err != nil {
 		return nil, err
 	}
 	debug.SetGCPercent(800) // A collection holds up the open loop, and would count against the server.
-	if err := pinSelf(loadCore); err != nil {
-		return nil, err
-	}
-	in, err := origin.start(ctx, loadCore, site{})
+	in, err := origin.start(ctx, loadCores, site{})
 	if err != nil {
 		return nil, fmt.Errorf("starting nginx with Lua (Debian package libnginx-mod-http-lua): %w", err)
 	}
-	return &rig{in, serverCore, loadCore}, nil
+	return &rig{in, serverCores, loadCores}, nil
+}
+
+// shared is the same rig with both cores open to everything.
+func (r *rig) shared() *rig {
+	both := slices.Concat(r.serverCores, r.loadCores)
+	return &rig{r.origin, both, both}
 }
 
 func (r *rig) close() { r.origin.stop() }
@@ -37,9 +41,9 @@ func (r *rig) close() { r.origin.stop() }
 // load keeps a server as busy as it can.
 func (r *rig) load(ctx context.Context, s site, d time.Duration) (totals, error) {
 	if s.TLS() {
-		return runH2load(ctx, r.loadCore, s, d)
+		return runH2load(ctx, r.loadCores, s, d)
 	}
-	return runWrk(ctx, r.loadCore, s, d)
+	return runWrk(ctx, r.loadCores, s, d)
 }
 
 func (r *rig) warm(ctx context.Context, in *instance) error {

@@ -1,6 +1,9 @@
 package main
 
-import "context"
+import (
+	"context"
+	"slices"
+)
 
 // The load is the same wherever throughput is measured.
 const (
@@ -8,7 +11,7 @@ const (
 	urls        = 1000
 )
 
-// A scenario is one kind of request. Its exported fields reach the peers'
+// A scenario is one kind of request, or of traffic on a bus. Its exported fields reach the peers'
 // configurations, so that a peer pays for no feature the scenario leaves unused.
 type scenario struct {
 	name  string
@@ -30,7 +33,12 @@ type scenario struct {
 	Crowded   bool // There are more connections than nginx has room for otherwise.
 	Impatient bool // Clients get clientTimeout for a header, a pause in a body and a pause in reading.
 
+	messageSize int // In bytes, where the scenario is one of the bus.
+	messages    int // In a fill.
+	inFlight    int // Messages unconfirmed while filling, and a group's unacknowledged while draining.
+
 	// targets holds, by row, the multiple of its requests per CPU second that weir aims for.
+	// For a bus it holds, by peer, the multiple of its best messages a second.
 	targets map[string]float64
 	// note tells the table's reader where the servers differ in kind.
 	note string
@@ -126,6 +134,50 @@ var scenarios = []scenario{
 		Impatient: true, maxRounds: 3, rows: pairs(setup{}),
 		note: "Both servers time the pauses in a body, so one that keeps trickling outlasts the timeout.",
 	},
+	{
+		name: "bus", run: flow, title: "256-byte messages, 1,000 in flight", maxRounds: 5,
+		messageSize: smallMessage, messages: 500_000, inFlight: 1000,
+		rows:    flowRows(traffic{Coalesced: true}),
+		targets: map[string]float64{busPeer: 2},
+	},
+	{
+		name: "publishers", run: publishers, title: "256-byte messages, each publisher waiting for its confirm", maxRounds: 3,
+		messageSize: smallMessage, inFlight: 1000,
+		rows: slices.Concat(publisherRows(1), publisherRows(16), publisherRows(256)),
+		note: "RabbitMQ has no idempotency keys, so weir's rows with keys are set against its plain ones.",
+	},
+	{
+		name: "large", run: flow, title: "64 KB messages, 128 in flight", maxRounds: 5,
+		messageSize: largeMessage, messages: 10_000, inFlight: 128,
+		rows: flowRows(traffic{}),
+	},
+	{
+		name: "push", run: push, title: "a backlog posted to a backend", maxRounds: 5,
+		messageSize: smallMessage, messages: 200_000, inFlight: 1000,
+		rows: pairsOnBus(traffic{Concurrency: 16}, traffic{Concurrency: 64}),
+		note: "RabbitMQ cannot push over HTTP, so a relay does. Its CPU time and memory are left out of RabbitMQ's.",
+	},
+	{
+		name: "latency", run: delay, title: "from publish to delivery, at a steady rate", maxRounds: 5,
+		messageSize: smallMessage, inFlight: 1000,
+		rows: slices.Concat(delayRows(1000), delayRows(10_000)),
+	},
+	{
+		name: "backlog", run: backlog, title: "a long backlog, through two restarts", maxRounds: 1,
+		messageSize: smallMessage, messages: 5_000_000, inFlight: 1000,
+		rows: loads(subject, traffic{Connections: 2}, traffic{Publishers: 256}),
+		note: "Peak memory is that of the process since it last started.",
+	},
+	{
+		name: "groups", run: flow, title: "256-byte messages for many groups", maxRounds: 3,
+		messageSize: smallMessage, messages: 500_000, inFlight: 1000,
+		rows: loads(subject, traffic{Groups: 1, Connections: 2}, traffic{Groups: 10, Connections: 2},
+			traffic{Groups: 200, Connections: 2}, traffic{Groups: 200, OwnTopics: true, Connections: 2}),
+		note: "Draining counts a message once for each group that gets it.",
+	},
 }
+
+// Bus reports whether the scenario is one of messages.
+func (sc scenario) Bus() bool { return sc.messageSize > 0 }
 
 func (sc scenario) String() string { return sc.name }

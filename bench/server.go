@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"embed"
 	"path/filepath"
 	"strings"
@@ -17,14 +18,15 @@ const subject = "weir"
 
 // A server is a program that answers on a port, and how to start it.
 type server struct {
-	name        string
-	program     program
-	versionFlag string // Empty if there is no version to report, or another server reports it.
-	config      string // A template in peers/, if it needs one.
-	args        func(site) []string
-	env         func(site) []string // Added to this process's own, if it is not nil.
-	companion   *server             // Runs for as long as this one, if it is not nil.
-	readyURL    func(site) string   // Nil if it does not speak HTTP.
+	name      string
+	program   program
+	version   func(context.Context, server) (string, error) // Nil if there is none to report, or another server reports it.
+	config    string                                        // A template in peers/, if it needs one.
+	args      func(site) []string
+	env       func(site) []string                         // Added to this process's own, if it is not nil.
+	companion *server                                     // Runs for as long as this one, if it is not nil.
+	readyURL  func(site) string                           // Nil if it does not speak HTTP.
+	dial      func(context.Context, site) (broker, error) // Nil if it has no bus.
 }
 
 var origin = server{
@@ -43,13 +45,14 @@ func servers(weirPath string) []server {
 			config:   "weir.yaml",
 			args:     func(s site) []string { return []string{"run", "-c", s.configPath()} },
 			readyURL: func(s site) string { return "http://" + s.API + "/readyz" },
+			dial:     dialWeir,
 		},
 		{
-			name: "nginx", program: debian("nginx", "nginx"), versionFlag: "-v",
+			name: "nginx", program: debian("nginx", "nginx"), version: banner("-v"),
 			config: "nginx.conf", args: nginxArgs, readyURL: site.rootURL,
 		},
 		{
-			name: "varnish", program: debian("varnishd", "varnish"), versionFlag: "-V",
+			name: "varnish", program: debian("varnishd", "varnish"), version: banner("-V"),
 			config: "varnish.vcl", args: varnishArgs, readyURL: site.rootURL,
 		},
 		{
@@ -57,9 +60,10 @@ func servers(weirPath string) []server {
 			config: "varnish.vcl", args: quietVarnishArgs, readyURL: site.rootURL,
 		},
 		{
-			name: "haproxy", program: debian("haproxy", "haproxy"), versionFlag: "-v",
+			name: "haproxy", program: debian("haproxy", "haproxy"), version: banner("-v"),
 			config: "haproxy.cfg", args: haproxyArgs, readyURL: site.rootURL,
 		},
+		rabbitMQ,
 	}
 }
 

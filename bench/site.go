@@ -25,6 +25,7 @@ type site struct {
 	Origin    string
 	Backends  []string // They serve workPath.
 	Shards    []string // Of the setup's store.
+	Receiver  string   // It takes pushed messages.
 	requests  trace    // From the scenario, if it has a trace.
 }
 
@@ -65,6 +66,8 @@ func (s site) header(id int) http.Header {
 }
 
 func (s site) file(name string) string { return filepath.Join(s.Dir, name) }
+
+func (s site) dataDir() string { return s.file("data") }
 
 func (s site) configPath() string { return s.file(configName) }
 

@@ -34,7 +34,7 @@ func (r *rig) startShards(ctx context.Context, n int) (shards map[string][]strin
 	shards = map[string][]string{}
 	for _, store := range stores {
 		for range n {
-			in, err := store.start(ctx, r.loadCore, site{})
+			in, err := store.start(ctx, r.loadCores, site{})
 			if err != nil {
 				return nil, stop, err
 			}

@@ -33,11 +33,38 @@ func (t table) String() string {
 	return strings.Join(lines, "|\n") + "|\n"
 }
 
+func (t table) withoutEmptyColumns() table {
+	kept := make(table, len(t))
+	for col := range t[0] {
+		if slices.ContainsFunc(t[1:], func(row []string) bool { return row[col] != "" }) {
+			for i, row := range t {
+				kept[i] = append(kept[i], row[col])
+			}
+		}
+	}
+	return kept
+}
+
+// judge gives the cells for a ratio and for its target, which is 0 if there is none.
+func judge(got, want float64) (ratio, target string) {
+	if want > 0 {
+		target = verdict(fmt.Sprintf("%.1fx", want), got >= want)
+	}
+	return times(got), target
+}
+
 func verdict(target string, met bool) string {
 	if met {
 		return target + " met"
 	}
 	return target + " missed"
+}
+
+func counted(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
 }
 
 func millis(d time.Duration) float64 { return d.Seconds() * 1000 }

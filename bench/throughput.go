@@ -18,10 +18,7 @@ func throughput(ctx context.Context, c contest) (string, error) {
 		alike := r.setup
 		alike.Merge = "" // weir has one way.
 		if weir, ok := find(results, subject, alike); ok && r.name != subject {
-			ratio = times(weir.over(r))
-			if want := c.scenario.targets[r.String()]; want > 0 {
-				target = verdict(fmt.Sprintf("%.1fx", want), weir.over(r) >= want)
-			}
+			ratio, target = judge(weir.over(r), c.scenario.targets[r.String()])
 		}
 		t.add(append(r.cells(), ratio, target)...)
 	}
@@ -45,11 +42,7 @@ func (c contest) compare(ctx context.Context) ([]result, error) {
 	samples, err := takeTurns(ctx, c, func(ctx context.Context, e entrant) (sample, error) {
 		return c.measure(ctx, running[e.String()], c.duration)
 	})
-	results := make([]result, len(samples))
-	for i := range samples {
-		results[i] = result{c.entrants[i], samples[i]}
-	}
-	return results, err
+	return c.results(samples), err
 }
 
 func find(results []result, server string, s setup) (result, bool) {

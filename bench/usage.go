@@ -19,6 +19,12 @@ func (u usage) memoryMiB() float64 { return float64(u.pssKiB) / 1024 }
 
 func (in *instance) usage() (usage, error) { return treeUsage(strconv.Itoa(in.pid)) }
 
+// peakMB is the most that the server's first process has had resident, in millions of bytes.
+func (in *instance) peakMB() (float64, error) {
+	kib, err := numberAfter("\nVmHWM:", fmt.Sprintf("/proc/%d/status", in.pid))
+	return float64(kib) * 1024 / 1e6, err
+}
+
 func treeUsage(pid string) (usage, error) {
 	proc := "/proc/" + pid
 	pss, err := numberAfter("\nPss:", proc+"/smaps_rollup")

@@ -23,6 +23,20 @@ upstreams:
     pool: {max: auto}
     {{- end}}
 {{- end}}
+{{- if .Receiver}}
+  receiver: {servers: ["http://{{.Receiver}}"]}
+{{- end}}
+{{- if .Bus}}
+groups:
+{{- range $group, $topic := .Subscriptions}}
+  {{$group}}:
+    topics: [{{$topic}}]
+    {{- if $.Receiver}}
+    push: {upstream: receiver, path: {{$.PushPath}}}
+    concurrency: {{$.Concurrency}}
+    {{- end}}
+{{- end}}
+{{- end}}
 routes:
 {{- if .Backends}}
   work: {match: /work, upstream: backends, cache: false}
