@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"math"
 	"net"
 	"net/http"
 
@@ -19,8 +20,8 @@ type poster struct {
 func newPoster(ctx context.Context, addr, authorization string) poster {
 	return poster{authorization: authorization, client: &fasthttp.HostClient{
 		Addr:                      addr,
-		MaxConns:                  maxUnconfirmed,
-		MaxIdemponentCallAttempts: 1, // A second attempt would hide a failure.
+		MaxConns:                  math.MaxInt, // Callers keep to their own bounds.
+		MaxIdemponentCallAttempts: 1,           // A second attempt would hide a failure.
 		ReadTimeout:               stallTimeout,
 		Dial:                      func(addr string) (net.Conn, error) { return dialUntil(ctx, addr) },
 	}}
