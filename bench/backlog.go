@@ -10,7 +10,9 @@ import (
 const (
 	backlogTargetMB = 300
 	restartTarget   = 10 * time.Second
-	trimmedShare    = 0.05 // The folder has shrunk once it is down to this.
+	shrunkFolder    = 32e6 // In bytes. The file that the engine is writing to stays.
+
+	backlogNote = "Peak memory is that of the process since it last started. A restart's time includes its stop."
 )
 
 // A stage is one step in the life of a backlog, as it stood at its end.
@@ -69,7 +71,7 @@ func liveWithBacklog(ctx context.Context, b bus) ([]stage, error) {
 		{"SIGKILL to ready", restart(syscall.SIGKILL)},
 		{"SIGTERM to ready", restart(syscall.SIGTERM)},
 		{"drain", move(bus.timedDrain)},
-		{"shrink", func(*stage) error { return b.awaitFolder(ctx, stages[0].folder*trimmedShare) }},
+		{"shrink", func(*stage) error { return b.awaitShrinking(ctx) }},
 	} {
 		s, start := stage{name: step.name}, time.Now()
 		err := step.do(&s)
@@ -106,11 +108,11 @@ func (b *bus) restart(ctx context.Context, signal syscall.Signal) (err error) {
 	return err
 }
 
-// awaitFolder gives the data folder time to shrink to a size. The table shows whether it did.
-func (b bus) awaitFolder(ctx context.Context, size float64) error {
+// awaitShrinking gives the data folder time to shrink. The table shows whether it did.
+func (b bus) awaitShrinking(ctx context.Context) error {
 	_, err := eventually(ctx, func() (bool, error) {
 		now, err := sizeOfFiles(b.dataDir())
-		return now <= size, err
+		return now <= shrunkFolder, err
 	})
 	return err
 }

@@ -165,8 +165,12 @@ var scenarios = []scenario{
 	{
 		name: "backlog", run: backlog, title: "a long backlog, through two restarts", maxRounds: 1,
 		messageSize: smallMessage, messages: 5_000_000, inFlight: 1000,
-		rows: loads(subject, traffic{Connections: 2}, traffic{Publishers: 256}),
-		note: "Peak memory is that of the process since it last started.",
+		rows: loads(subject, traffic{Connections: 2}), note: backlogNote,
+	},
+	{
+		name: "backlog-singly", run: backlog, title: "a long backlog from single publishers", maxRounds: 1,
+		messageSize: smallMessage, messages: 5_000_000, inFlight: 1000,
+		rows: loads(subject, traffic{Publishers: 256}), note: backlogNote,
 	},
 	{
 		name: "groups", run: flow, title: "256-byte messages for many groups", maxRounds: 3,
