@@ -30,7 +30,10 @@ type GroupKeys struct {
 	MaxBacklog any `json:"max_backlog,omitempty"`
 }
 
-// Push says where messages are posted. No reply shows its Secret.
+// HiddenSecret stands for a Secret in replies. Putting it back is refused, so that no push goes unsigned by mistake.
+const HiddenSecret = "(hidden)"
+
+// Push says where messages are posted.
 type Push struct {
 	Upstream string `json:"upstream"`
 	Path     string `json:"path,omitempty"`

@@ -240,7 +240,11 @@ func TestOldMessagesExpireThoughNobodyPulls(t *testing.T) {
 	u.publish("t", "0")
 	u.nack("g", `"delay": "1h", "error": "busy",`, u.gets("g", "0")...)
 	u.fill("t", 3000)
-	u.settles("g", 0, 3001)
+	if !eventually(func() bool { u.publish("t", "1"); return u.group("g").Dead > 3001 }) { // however steadily more arrive
+		t.Fatal("they do not expire")
+	}
+	total := int(u.metric("weir_bus_published_total"))
+	u.settles("g", 0, total)
 	listed, cursor := map[string]string{}, ""
 	for more := true; more; more = cursor != "" {
 		page := ask[client.DeadLetters](u, http.StatusOK, "GET /v1/groups/g/dead?cursor="+cursor, "")
@@ -249,7 +253,7 @@ func TestOldMessagesExpireThoughNobodyPulls(t *testing.T) {
 		}
 		cursor = page.Cursor
 	}
-	if all := fmt.Sprint(listed); strings.Count(all, "expired after 2s") != 3001 || strings.Count(all, "busy") != 1 {
+	if all := fmt.Sprint(listed); strings.Count(all, "expired after 2s") != total || strings.Count(all, "busy") != 1 {
 		t.Errorf("%d are listed", len(listed))
 	}
 }

@@ -102,7 +102,7 @@ func TestAnOutageSpendsNoAttempts(t *testing.T) {
 		}
 		return http.StatusInternalServerError
 	})
-	u := startBus(t, pushGroup, h.url, ", breaker: {failures: 2, cooldown: 20ms, max_cooldown: 20ms}", "", ", concurrency: 1, retry: {attempts: 2, backoff: 10ms}")
+	u := startBus(t, pushGroup, h.url, ", breaker: {failures: 2, cooldown: 20ms, max_cooldown: 20ms}", "", ", concurrency: 1, retry: {attempts: 3, backoff: 10ms}")
 	u.fill("t", 5)
 	if !eventually(func() bool { return len(h.got()) > 30 }) {
 		t.Fatal("the backend is not probed")

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"time"
 
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/topic"
@@ -43,7 +44,7 @@ func plan(cfg *config.Config, entries map[string]entry) map[string]*settings {
 		all[name], running[name] = &settings{Group: g, entry: entry{Topics: g.Topics, Paused: entries[name].Paused}}, g
 	}
 	detach := func(name, why string) {
-		all[name] = &settings{Group: &config.Group{Topics: entries[name].Topics, QoS: 1}, entry: entries[name], detached: why}
+		all[name] = &settings{Group: &config.Group{Topics: entries[name].Topics, QoS: 1, Delivery: config.Delivery{Lease: time.Minute}}, entry: entries[name], detached: why}
 		delete(running, name)
 	}
 	for name, e := range entries {

@@ -50,7 +50,7 @@ const lookEvery = time.Second
 
 // Settle ends attempts. Receipts that are stale make it fail with 409, and the others take effect all the same.
 func (b *Bus) Settle(name string, receipts []string, outcome delivery.Outcome) (client.Settled, error) {
-	g, _, err := b.pulled(name)
+	g, err := b.group(name)
 	if err != nil {
 		return client.Settled{}, err
 	}
@@ -63,7 +63,7 @@ func (b *Bus) Settle(name string, receipts []string, outcome delivery.Outcome) (
 
 // Extend makes leases last from now for this long, or with zero for the group's lease.
 func (b *Bus) Extend(name string, receipts []string, lease time.Duration) (client.Settled, error) {
-	g, _, err := b.pulled(name)
+	g, err := b.group(name)
 	if err != nil {
 		return client.Settled{}, err
 	}

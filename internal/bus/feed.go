@@ -18,11 +18,11 @@ import (
 	"github.com/weirproxy/weir/internal/template"
 )
 
-// A group reads this far ahead of its consumers: little until they take some, since there may be many groups.
-var (
-	idleAhead = delivery.Load{Count: 256, Bytes: 128 << 10}
-	busyAhead = delivery.Load{Count: 2000, Bytes: 4 << 20}
-)
+// aheadFor returns how far each of so many groups reads ahead of its consumers.
+func aheadFor(groups int) delivery.Load {
+	share := min(max(groups, 8), 128)
+	return delivery.Load{Count: 16_000 / share, Bytes: 32 << 20 / share}
+}
 
 // fillFor bounds how long a caller helps to look for messages that pass where.
 const fillFor = 50 * time.Millisecond
@@ -32,14 +32,13 @@ type feed struct {
 	nudge chan struct{}
 
 	filling sync.Mutex
-	notes   map[string]note // from before a restart, until their messages are fetched
+	notes   map[string]note // from before a restart
 	shaping *settings       // by which the buffer was shaped
 	failing bool
 
 	mu     sync.Mutex
 	buffer deque.Deque[*task]
 	load   delivery.Load
-	busy   bool
 	inHand map[string]bool // the ids that have been fetched and have not ended, with QoS 2
 }
 
@@ -51,11 +50,11 @@ func (g *group) Next() *task {
 		return nil
 	}
 	t := g.buffer.PopFront()
-	wasFull := !g.busy || g.load.Reaches(busyAhead)
-	if g.load.Add(-1, t.Size); wasFull && !g.load.Reaches(busyAhead) {
+	ahead := g.bus.roster.Load().ahead
+	wasFull := g.load.Reaches(ahead)
+	if g.load.Add(-1, t.Size); wasFull && !g.load.Reaches(ahead) {
 		clock.Nudge(g.nudge)
 	}
-	g.busy = true
 	return t
 }
 
@@ -69,18 +68,18 @@ func (g *group) visitFirst(visit func(*task)) {
 
 // keepFed fetches ahead, and gives up on messages that expire while they wait.
 func (g *group) keepFed() {
-	timer := time.NewTimer(0)
-	for g.taking.Err() == nil {
-		if g.step(busyAhead.Count) {
+	for timer := (<-chan time.Time)(nil); g.taking.Err() == nil; {
+		if g.step(g.bus.roster.Load().ahead) {
 			continue
 		}
-		if g.isFailing() || g.settings.Load().Expires > 0 {
-			timer.Reset(houseEvery)
+		if timer == nil && (g.isFailing() || g.settings.Load().Expires > 0) {
+			timer = time.After(houseEvery)
 		}
 		select {
 		case <-g.queue.Arrivals():
 		case <-g.nudge:
-		case <-timer.C:
+		case <-timer:
+			timer = nil
 			g.review()
 		case <-g.taking.Done():
 		}
@@ -95,24 +94,25 @@ func (g *group) isFailing() bool {
 
 // fill sees to it that n messages are at hand if they have been confirmed, which keepFed may not yet have.
 func (g *group) fill(n int) {
-	for start := clock.Now(); g.wants(n) && clock.Now().Sub(start) < fillFor; {
-		if !g.step(n) {
+	wanted := delivery.Load{Count: n, Bytes: delivery.MaxTaken}
+	for start := clock.Now(); !g.has(wanted) && clock.Now().Sub(start) < fillFor; {
+		if !g.step(wanted) {
 			return
 		}
 	}
 }
 
-func (g *group) wants(n int) bool {
+func (g *group) has(wanted delivery.Load) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return g.load.Count < n && !g.load.Reaches(busyAhead) && (g.busy || n < busyAhead.Count || !g.load.Reaches(idleAhead))
+	return g.load.Reaches(wanted)
 }
 
-// step fetches once if fewer than n messages are at hand, and reports whether that brought any.
-func (g *group) step(n int) bool {
+// step fetches once if less is at hand than is wanted, and reports whether that brought any.
+func (g *group) step(wanted delivery.Load) bool {
 	g.filling.Lock()
 	defer g.filling.Unlock()
-	if !g.wants(n) || g.taking.Err() != nil {
+	if g.has(wanted) || g.taking.Err() != nil {
 		return false
 	}
 	if g.failing && !g.dispatcher.Reject(nil) {
@@ -132,7 +132,7 @@ func (g *group) step(n int) bool {
 		}
 	}
 	g.failing = !g.sort(g.withoutRepeats(tasks)) || err != nil
-	return len(tasks) > 0
+	return len(deliveries) > 0
 }
 
 // review goes through the buffer again if the group's expressions have changed, or some of it has expired.

@@ -33,10 +33,9 @@ type group struct {
 	dispatcher *delivery.Dispatcher[Copy]
 	feed
 	// sated says that it is detached and takes no more. It is under bus.committing.
-	sated    bool
-	skipped  atomic.Uint64
-	noted    delivery.Counts // when its notes were saved
-	hasNotes bool
+	sated   bool
+	skipped atomic.Uint64
+	noted   noting
 
 	taking, working   context.Context
 	stopTaking, abort context.CancelFunc
@@ -48,7 +47,7 @@ func (b *Bus) newGroup(name string, queue Queue) (*group, error) {
 	if err != nil {
 		return nil, err
 	}
-	g := &group{bus: b, name: name, queue: queue, hasNotes: len(notes) > 0, feed: feed{notes: notes, nudge: make(chan struct{}, 1), inHand: map[string]bool{}}}
+	g := &group{bus: b, name: name, queue: queue, noted: noting{any: len(notes) > 0}, feed: feed{notes: notes, nudge: make(chan struct{}, 1), inHand: map[string]bool{}}}
 	g.taking, g.stopTaking = context.WithCancel(b.taking)
 	g.working, g.abort = context.WithCancel(b.working)
 	g.dispatcher = delivery.New[Copy](g, delivery.Policy{})

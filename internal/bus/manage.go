@@ -11,6 +11,7 @@ import (
 
 	"github.com/weirproxy/weir/client"
 	"github.com/weirproxy/weir/internal/config"
+	"github.com/weirproxy/weir/internal/stream"
 )
 
 // PutGroup makes a group or replaces its keys. It keeps its messages.
@@ -78,7 +79,7 @@ func (b *Bus) DeleteGroup(name string) (client.Group, error) {
 	err = b.engine.Delete(name)
 	b.committing.Unlock()
 
-	if err = errors.Join(err, b.later.drop(name), b.dead.drop(name), b.notes.Clear(notesSubject(name))); err == nil {
+	if err = errors.Join(err, b.later.drop(name), b.dead.drop(name), b.notes.Append(stream.Record{Subject: notesSubject(name)})); err == nil {
 		err = b.catalog.Delete(name)
 	}
 	if err == nil {

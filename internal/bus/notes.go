@@ -3,6 +3,7 @@ package bus
 import (
 	"time"
 
+	"github.com/weirproxy/weir/internal/delivery"
 	"github.com/weirproxy/weir/internal/pack"
 	"github.com/weirproxy/weir/internal/stream"
 )
@@ -32,9 +33,10 @@ func (b *Bus) saveNotes() error {
 	b.changing.Lock()
 	defer b.changing.Unlock()
 	var records []stream.Record
+	noted := map[*group]noting{}
 	for _, g := range b.roster.Load().groups {
 		counts := g.dispatcher.Counts()
-		if counts == g.noted {
+		if counts == g.noted.at {
 			continue
 		}
 		var w pack.Writer
@@ -45,9 +47,21 @@ func (b *Bus) saveNotes() error {
 				w.Time(t.Due)
 			}
 		})
-		if g.noted = counts; len(w) > 0 || g.hasNotes {
-			records, g.hasNotes = append(records, stream.Record{Subject: notesSubject(g.name), Data: w}), len(w) > 0
+		if noted[g] = (noting{counts, len(w) > 0}); len(w) > 0 || g.noted.any {
+			records = append(records, stream.Record{Subject: notesSubject(g.name), Data: w})
 		}
 	}
-	return b.notes.Append(records...)
+	if err := b.notes.Append(records...); err != nil {
+		return err
+	}
+	for g, n := range noted {
+		g.noted = n
+	}
+	return nil
+}
+
+// A noting says when a group's notes were saved, and whether there were any.
+type noting struct {
+	at  delivery.Counts
+	any bool
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/weirproxy/weir/internal/config"
+	"github.com/weirproxy/weir/internal/delivery"
 	"github.com/weirproxy/weir/internal/topic"
 )
 
@@ -16,6 +17,7 @@ type roster struct {
 	// was taken then could miss one.
 	unsettled error
 	detached  route
+	ahead     delivery.Load
 	route     func(topic string) route // for commits alone
 }
 
@@ -40,7 +42,7 @@ func newRoster(cfg *config.Config, groups map[string]*group, unsettled error) *r
 		})
 	}
 	detached := slices.DeleteFunc(slices.Clone(all), func(m *member) bool { return !m.detached })
-	return &roster{cfg, groups, unsettled, detached, topic.Remember(func(name string) (to route) {
+	return &roster{cfg, groups, unsettled, detached, aheadFor(len(groups)), topic.Remember(func(name string) (to route) {
 		for _, m := range all {
 			if m.topics.Matches(name) {
 				to = append(to, m)

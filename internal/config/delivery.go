@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/weirproxy/weir/client"
 )
 
 // Delivery says how work is handed to those who do it.
@@ -87,6 +89,7 @@ func (p *Push) check(r *report, path string, upstreams map[string]*Upstream) {
 	}
 	key, err := p.SigningKey()
 	r.require(p.Secret == "" || err == nil && len(key) > 0, path+".secret", "what follows whsec_ must be base64")
+	r.require(p.Secret != client.HiddenSecret, path+".secret", "give it again; replies do not show it")
 	r.require(!r.blank[path+".secret"], path+".secret", "has no value")
 }
 
@@ -111,7 +114,10 @@ func (b Backlog) String() string {
 	if b.Count > 0 {
 		return strconv.Itoa(b.Count)
 	}
-	return b.Size.String()
+	if exact := new(Size); exact.UnmarshalText([]byte(b.Size.String())) == nil && *exact == b.Size {
+		return b.Size.String()
+	}
+	return fmt.Sprintf("%dB", b.Size)
 }
 
 // Within returns the limit, with its default filled in.

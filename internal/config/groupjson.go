@@ -57,6 +57,9 @@ func (g *Group) Keys() client.GroupKeys {
 	}
 	if g.Push != nil {
 		k.Push = &client.Push{Upstream: g.Push.Upstream, Path: g.Push.Path.String()}
+		if g.Push.Secret != "" {
+			k.Push.Secret = client.HiddenSecret
+		}
 	}
 	if g.Rate.Amount > 0 {
 		k.Rate = g.Rate.String()

@@ -380,7 +380,7 @@ func TestHeldTasksAreBounded(t *testing.T) {
 func TestAPullIsBoundedInBytes(t *testing.T) {
 	onBench(t, policy(), func(b *bench) {
 		for _, name := range []string{"a", "b", "c"} {
-			b.supply(&task{Item: name, Size: maxTaken / 2})
+			b.supply(&task{Item: name, Size: MaxTaken / 2})
 		}
 		b.expect("a b")
 		b.expect("c")

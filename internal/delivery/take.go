@@ -19,8 +19,8 @@ type Attempt[T any] struct {
 	Receipt string
 }
 
-// maxTaken bounds the bytes of one pull, beyond its first task.
-const maxTaken = 4 << 20
+// MaxTaken bounds the bytes of one pull, beyond its first task.
+const MaxTaken = 4 << 20
 
 // paceSlack is how far the pace catches up after a late timer.
 const paceSlack = 10 * time.Millisecond
@@ -62,7 +62,7 @@ func (d *Dispatcher[T]) take(limit int, own bool) (attempts []Attempt[T], finish
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	now := clock.Now()
-	for taken := (Load{}); !taken.Reaches(Load{limit, maxTaken}) && d.mayBegin(now); {
+	for taken := (Load{}); !taken.Reaches(Load{limit, MaxTaken}) && d.mayBegin(now); {
 		t := d.next(now)
 		if t == nil {
 			break

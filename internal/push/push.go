@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/weirproxy/weir/internal/clock"
@@ -36,6 +37,8 @@ type Sender struct {
 	Key []byte
 	// Patience is for the reply's body. The upstream's timeout is for its header.
 	Patience time.Duration
+
+	sawOutage atomic.Bool
 }
 
 // Send makes an attempt at the work with this id. The request's body is in memory.
@@ -51,9 +54,13 @@ func (s *Sender) Send(ctx context.Context, req *exchange.Request, id string, att
 
 	var resp exchange.Response
 	defer resp.Discard()
+	probe := u.IsFailing()
 	err := u.Serve(req, &resp)
+	// The failure that opens the breaker is counted, and those that were under way beside it are not.
+	outage := u.IsFailing()
+	outage = (s.sawOutage.Swap(outage) || probe) && outage
 	if err != nil {
-		return Failure(ctx, err, u.IsFailing())
+		return Failure(ctx, err, outage)
 	}
 	reply := s.read(ctx, &resp.Body)
 	if resp.Status/100 == 2 {
@@ -61,7 +68,7 @@ func (s *Sender) Send(ctx context.Context, req *exchange.Request, id string, att
 	}
 	o := delivery.Outcome{Verdict: delivery.Again, Error: describe(resp.Status, reply), Wait: retryAfter(resp.Header)}
 	switch {
-	case resp.Status >= http.StatusInternalServerError && u.IsFailing():
+	case resp.Status >= http.StatusInternalServerError && outage:
 		o.Verdict = delivery.Excused
 	case resp.Status < http.StatusInternalServerError && resp.Status != http.StatusRequestTimeout && resp.Status != http.StatusTooManyRequests:
 		o.Verdict = delivery.Failed

@@ -113,7 +113,8 @@ func (e *Engine) Delete(group string) error {
 	defer e.publishing.Unlock()
 	e.saving.Lock()
 	defer e.saving.Unlock()
-	if err := e.positions.Clear(positionSubject(group)); err != nil {
+	// An empty record takes the position's place. Were that dropped, a crash could bring back one that it had replaced.
+	if err := e.positions.Append(stream.Record{Subject: positionSubject(group)}); err != nil {
 		return err
 	}
 	e.mu.Lock()
@@ -218,9 +219,10 @@ func (e *Engine) arrive(r stream.Record) {
 	if e.through = r.Seq; s.audience.isCarried() {
 		return
 	}
+	shared := &arrival{Record: r}
 	for _, number := range s.members {
 		if q := e.numbered[number]; q != nil && r.Seq > q.through {
-			q.arrive(r, count, bytes)
+			q.arrive(shared, count, bytes)
 		}
 	}
 }

@@ -59,6 +59,9 @@ func (e *Engine) load() error {
 		if err != nil {
 			return err
 		}
+		if len(r.Data) == 0 { // the group is deleted
+			continue
+		}
 		if r.Subject == throughSubject {
 			e.saved = uint64((&pack.Reader{Rest: r.Data}).Int())
 			continue

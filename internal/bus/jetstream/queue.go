@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"log/slog"
 	"slices"
+	"sync"
 
 	"github.com/weirproxy/weir/internal/bus"
 	"github.com/weirproxy/weir/internal/clock"
@@ -34,12 +35,25 @@ type queue struct {
 	// The rest is under engine.mu.
 	position
 	changed, isNew bool
-	fresh          []stream.Record // the next to fetch
+	fresh          []*arrival // the next to fetch
 	freshBytes     int
 	behind         bool   // there are more after those
 	fetched        uint64 // the last record that was
 	lastTag        uint64
 	passed         int // bytes fetched
+}
+
+// An arrival is a record of the journal, which the groups that are handed it in memory decode once between them.
+type arrival struct {
+	stream.Record
+	once    sync.Once
+	decoded record
+}
+
+func (a *arrival) open() *record {
+	a.once.Do(func() { a.decoded.decode(a.Data) })
+	d := a.decoded
+	return &record{seq: a.Seq, origin: a.Seq, open: slices.Clone(d.open), left: d.left, messages: slices.Clone(d.messages), sizes: d.sizes}
 }
 
 // A record is one that a group has fetched, and not acked all of.
@@ -63,7 +77,7 @@ func newQueue(e *Engine, group string, p position) *queue {
 	}
 }
 
-func (q *queue) arrive(r stream.Record, count, bytes int) {
+func (q *queue) arrive(r *arrival, count, bytes int) {
 	q.count, q.bytes, q.last, q.changed = q.count+count, q.bytes+bytes, r.Seq, true
 	if q.behind = q.behind || q.freshBytes >= maxFresh; !q.behind {
 		q.fresh, q.freshBytes = append(q.fresh, r), q.freshBytes+len(r.Data)+freshCost
@@ -93,8 +107,7 @@ func (q *queue) Fetch() (deliveries []bus.Delivery, err error) {
 	}
 	records := make([]*record, len(stored))
 	for i, s := range stored {
-		records[i] = &record{seq: s.Seq, origin: s.Seq}
-		records[i].decode(s.Data)
+		records[i] = s.open()
 	}
 	q.engine.mu.Lock()
 	defer q.engine.mu.Unlock()
@@ -103,11 +116,14 @@ func (q *queue) Fetch() (deliveries []bus.Delivery, err error) {
 }
 
 // next returns the next records, from memory or else from the journal.
-func (q *queue) next() ([]stream.Record, error) {
+func (q *queue) next() (arrivals []*arrival, _ error) {
 	for {
 		if q.reader != nil {
 			if records, err := q.reader.Next(); len(records) > 0 || err != nil {
-				return records, err
+				for _, r := range records {
+					arrivals = append(arrivals, &arrival{Record: r})
+				}
+				return arrivals, err
 			}
 			q.reader.Close()
 			q.reader = nil
@@ -119,7 +135,7 @@ func (q *queue) next() ([]stream.Record, error) {
 }
 
 // takeFresh starts a reader if there are none, and the queue is behind.
-func (q *queue) takeFresh() []stream.Record {
+func (q *queue) takeFresh() []*arrival {
 	q.engine.mu.Lock()
 	defer q.engine.mu.Unlock()
 	if q.fetched < q.readingTo {
