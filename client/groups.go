@@ -59,7 +59,7 @@ type Group struct {
 	GroupKeys
 }
 
-// GroupState describes a group.
+// GroupState describes a group, or a queue.
 type GroupState struct {
 	Name string `json:"name"`
 	// Source is file or api.
@@ -75,6 +75,8 @@ type GroupState struct {
 	// OldestAge is in seconds.
 	OldestAge float64     `json:"oldest_age"`
 	Totals    GroupTotals `json:"totals"`
+	// States counts a queue's jobs.
+	States map[State]int `json:"states,omitempty"`
 }
 
 // GroupTotals run from the node's start.

@@ -133,7 +133,45 @@ type Extended struct {
 	Cancelled []string `json:"cancelled"`
 }
 
+// QueueKeys are a queue's keys, as in the file.
+type QueueKeys struct {
+	Push        *Push  `json:"push,omitempty"`
+	Rate        string `json:"rate,omitempty"`
+	Concurrency int    `json:"concurrency,omitempty"`
+	Lease       string `json:"lease,omitempty"`
+	Timeout     string `json:"timeout,omitempty"`
+	Expires     string `json:"expires,omitempty"`
+	Retry       *Retry `json:"retry,omitempty"`
+	// MaxBacklog is a count, or a size such as "1GB".
+	MaxBacklog any `json:"max_backlog,omitempty"`
+}
+
+// A Queue is a queue's keys and its state, in which Dead counts the jobs that have failed.
+type Queue struct {
+	GroupState
+	QueueKeys
+}
+
+// Queues lists all queues.
+type Queues struct {
+	Queues []Queue `json:"queues"`
+}
+
+// ScheduleStatus describes a schedule.
+type ScheduleStatus struct {
+	Name  string    `json:"name"`
+	Queue string    `json:"queue"`
+	Next  time.Time `json:"next"`
+	// Error says why the tick that is due has no job yet.
+	Error string `json:"error,omitempty"`
+}
+
 func jobPath(id, rest string) string { return "/v1/jobs/" + url.PathEscape(id) + rest }
+
+// AddJob returns a new job once it is on disk, or with its Wait once that or the job has ended.
+func (c *Client) AddJob(ctx context.Context, job NewJob) (Job, error) {
+	return call[Job](ctx, c, http.MethodPost, "/v1/jobs", job)
+}
 
 // Job returns a job's record. With a wait, it returns once the job has ended or that time has.
 func (c *Client) Job(ctx context.Context, id string, wait time.Duration) (Job, error) {

@@ -59,6 +59,8 @@ type Status struct {
 	Stores      []StoreStatus    `json:"stores"`
 	Filters     []FilterStatus   `json:"filters"`
 	Bus         BusStatus        `json:"bus"`
+	Queues      []Queue          `json:"queues"`
+	Schedules   []ScheduleStatus `json:"schedules"`
 }
 
 // CacheStatus describes the memory cache. Purged entries count until their room is needed.
@@ -76,6 +78,7 @@ type RouteStatus struct {
 	Match    []string `json:"match"`
 	Upstream string   `json:"upstream"`
 	Publish  string   `json:"publish,omitempty"`
+	Queue    string   `json:"queue,omitempty"`
 	Requests uint64   `json:"requests"`
 	Errors   uint64   `json:"errors"` // responses with a 5xx status
 	// Cache counts reads by outcome: hit, stale, coalesced, revalidated, miss and pass.

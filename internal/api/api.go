@@ -10,6 +10,7 @@ import (
 	"github.com/weirproxy/weir/internal/bus"
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/exchange"
+	"github.com/weirproxy/weir/internal/jobs"
 	"github.com/weirproxy/weir/internal/route"
 )
 
@@ -30,6 +31,7 @@ type Node interface {
 type API struct {
 	node      Node
 	bus       *bus.Bus
+	jobs      *jobs.Jobs
 	endpoints route.Table[endpoint]
 }
 
@@ -45,8 +47,8 @@ var Limits = config.Clients{
 }
 
 // New returns the API of a node.
-func New(node Node, b *bus.Bus, metrics http.Handler) *API {
-	a := &API{node: node, bus: b}
+func New(node Node, b *bus.Bus, j *jobs.Jobs, metrics http.Handler) *API {
+	a := &API{node: node, bus: b, jobs: j}
 	handle := func(text string, may rule, serve handler) {
 		var pattern route.Pattern
 		if err := pattern.UnmarshalText([]byte(text)); err != nil {
@@ -82,6 +84,21 @@ func New(node Node, b *bus.Bus, metrics http.Handler) *API {
 	handle("POST /v1/groups/{name}/replay", operators, change(b.Replay))
 	handle("POST /v1/groups/{name}/discard", operators, change(b.Discard))
 
+	handle("POST /v1/jobs", anyToken, a.addJob)
+	handle("GET /v1/jobs", operators, a.listJobs)
+	handle("GET /v1/jobs/{id}", anyToken, a.getJob)
+	handle("POST /v1/jobs/{id}/cancel", anyToken, a.changeJob(j.Cancel))
+	handle("POST /v1/jobs/{id}/retry", operators, a.changeJob(j.Retry))
+	handle("GET /v1/queues", operators, func(c *call) error { return c.reply(j.Queues(), nil) })
+	handle("GET /v1/queues/{name}", consumers, func(c *call) error { return c.reply(j.Queue(c.name())) })
+	handle("PUT /v1/queues/{name}", operators, change(j.PutQueue))
+	handle("DELETE /v1/queues/{name}", operators, func(c *call) error { return c.reply(j.DeleteQueue(c.name(), c.by())) })
+	handle("POST /v1/queues/{name}/pause", operators, func(c *call) error { return c.reply(j.Pause(c.name(), true)) })
+	handle("POST /v1/queues/{name}/resume", operators, func(c *call) error { return c.reply(j.Pause(c.name(), false)) })
+	handle("POST /v1/queues/{name}/pull", consumers, a.pullJobs)
+	handle("POST /v1/queues/{name}/ack", consumers, a.ackJobs)
+	handle("POST /v1/queues/{name}/nack", consumers, change(a.nackJobs))
+	handle("POST /v1/queues/{name}/extend", consumers, change(a.extendJobs))
 	return a
 }
 

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/weirproxy/weir/client"
+	"github.com/weirproxy/weir/internal/catalog"
 	"github.com/weirproxy/weir/internal/clock"
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/dedupe"
@@ -41,7 +42,7 @@ type Bus struct {
 	// keys are publishers' idempotency keys, and acked the ids that groups with QoS 2 have finished.
 	keys, acked *dedupe.Table
 	notes       *stream.Journal
-	catalog     stream.Table[entry]
+	catalog     *catalog.Catalog[config.Group]
 	later       *shelf
 	dead        *morgue
 	room        room
@@ -49,7 +50,6 @@ type Bus struct {
 
 	roster   atomic.Pointer[roster]
 	changing sync.Mutex // one change to the groups at a time
-	entries  map[string]entry
 
 	intake                                            intake
 	committing                                        sync.Mutex // so that a commit sees one roster, and the engine as that has it
@@ -71,7 +71,7 @@ func Open(store *stream.Engine, open Opener, cfg config.Bus, outlets Outlets) (*
 	b.keys, errs[0] = dedupe.Open(store, "keys", cfg.Dedupe)
 	b.acked, errs[1] = dedupe.Open(store, "acked", cfg.Dedupe)
 	b.notes, errs[2] = stream.OpenJournal(store, "notes", stream.Latest)
-	b.catalog, b.entries, errs[3] = stream.LoadTable[entry](store, "groups")
+	b.catalog, errs[3] = catalog.Open(store, groupKind)
 	b.dead, errs[4] = openMorgue(store)
 	if errors.Join(errs[:]...) == nil {
 		b.later, errs[5] = openShelf(store, b.notes, b.keys)
@@ -120,7 +120,7 @@ func (b *Bus) keepHouse() {
 	var failure error
 	for clock.Sleep(b.taking, houseEvery, nil) {
 		r := b.roster.Load()
-		if len(r.groups) > 0 {
+		if len(r.groups)+len(r.config.Queues) > 0 {
 			b.room.layBallast(r.config.Bus)
 		}
 		err := errors.Join(b.resettle(), b.saveNotes(), b.later.saveMark(), b.keys.Sweep(), b.acked.Sweep())
@@ -129,6 +129,12 @@ func (b *Bus) keepHouse() {
 		}
 		failure = err
 	}
+}
+
+// Room returns how many more bytes jobs may take, which share max_disk with messages, and the error for those
+// that come after that.
+func (b *Bus) Room() (bytes int64, why error) {
+	return b.room.left(b.roster.Load().config.Bus, forPublishers)
 }
 
 // Traffic returns a number that grows while messages come or go.

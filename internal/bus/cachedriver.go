@@ -10,6 +10,7 @@ import (
 	"github.com/weirproxy/weir/client"
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/delivery"
+	"github.com/weirproxy/weir/internal/fill"
 	"github.com/weirproxy/weir/internal/push"
 )
 
@@ -29,7 +30,7 @@ func (d cacheDriver) Deliver(ctx context.Context, attempts []attempt) []delivery
 	outcomes := make([]delivery.Outcome, len(attempts))
 	var all errand
 	for i, a := range attempts {
-		if e, err := d.errandFor(valuesOf(a.Item)); err != nil {
+		if e, err := d.errandFor(a.Item.values()); err != nil {
 			outcomes[i] = delivery.Outcome{Verdict: delivery.Failed, Error: err.Error()}
 		} else {
 			all = errand{append(all.ids, e.ids...), append(all.tags, e.tags...), append(all.paths, e.paths...), append(all.refreshes, e.refreshes...)}
@@ -44,7 +45,7 @@ func (d cacheDriver) Deliver(ctx context.Context, attempts []attempt) []delivery
 	return outcomes
 }
 
-func (d cacheDriver) errandFor(v values) (e errand, err error) {
+func (d cacheDriver) errandFor(v fill.Values) (e errand, err error) {
 	gather := func(into *[]string, key string) func([]string, error) {
 		return func(texts []string, fault error) {
 			if *into = append(*into, texts...); fault != nil && err == nil {
@@ -53,17 +54,17 @@ func (d cacheDriver) errandFor(v values) (e errand, err error) {
 		}
 	}
 	if d.Add != nil {
-		gather(&e.ids, "add.key")(v.texts(d.Add.Key))
+		gather(&e.ids, "add.key")(v.Texts(d.Add.Key))
 	}
 	for _, o := range d.Purge {
 		if o.Path != nil {
-			gather(&e.paths, "purge")(v.paths(*o.Path))
+			gather(&e.paths, "purge")(v.Paths(*o.Path))
 		} else {
-			gather(&e.tags, "purge")(v.texts(o.Tag))
+			gather(&e.tags, "purge")(v.Texts(o.Tag))
 		}
 	}
 	for _, path := range d.Refresh {
-		gather(&e.refreshes, "refresh")(v.paths(path))
+		gather(&e.refreshes, "refresh")(v.Paths(path))
 	}
 	return e, err
 }

@@ -2,84 +2,52 @@ package bus
 
 import (
 	"cmp"
-	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
-	"reflect"
 	"slices"
-	"time"
 
+	"github.com/weirproxy/weir/internal/catalog"
 	"github.com/weirproxy/weir/internal/config"
-	"github.com/weirproxy/weir/internal/topic"
 )
 
-// An entry is what is stored of a group, beside its messages.
-type entry struct {
-	Topics topic.Patterns `json:"topics"`
-	// Keys are as they were put through the API. A group of the file has none.
-	Keys   json.RawMessage `json:"keys,omitempty"`
-	Paused bool            `json:"paused,omitempty"`
-}
+type settings = catalog.Settings[config.Group]
 
-// settings are how a group is to run. They do not change.
-type settings struct {
-	*config.Group
-	entry entry
-	// detached says why the group only keeps its messages. It has no keys then but its topics.
-	detached string
-	// lasts ends when other settings take their place.
-	lasts context.Context
-	end   context.CancelFunc
-}
-
-const leftTheFile = "it is no longer in the file; put it back, PUT it, or DELETE it to drop its messages"
-
-// plan returns the settings of all groups under a configuration. Those that the API has made give way to the file.
-func plan(cfg *config.Config, entries map[string]entry) map[string]*settings {
-	all, running := map[string]*settings{}, map[string]*config.Group{}
-	for name, g := range cfg.Groups {
-		all[name], running[name] = &settings{Group: g, entry: entry{Topics: g.Topics, Paused: entries[name].Paused}}, g
-	}
-	detach := func(name, why string) {
-		all[name] = &settings{Group: &config.Group{Topics: entries[name].Topics, QoS: 1, Delivery: config.Delivery{Lease: time.Minute}}, entry: entries[name], detached: why}
-		delete(running, name)
-	}
-	for name, e := range entries {
-		switch {
-		case all[name] != nil:
-		case e.Keys == nil:
-			detach(name, leftTheFile)
-		default:
-			g, err := cfg.ParseGroup(name, e.Keys)
-			if all[name], running[name] = (&settings{Group: g, entry: e}), g; err != nil {
-				detach(name, err.Error())
+var groupKind = catalog.Kind[config.Group]{
+	Noun:   "group",
+	InFile: func(cfg *config.Config) map[string]*config.Group { return cfg.Groups },
+	Parse:  (*config.Config).ParseGroup,
+	Idle: func(e catalog.Entry) *config.Group {
+		return &config.Group{Topics: e.Topics, QoS: 1, Delivery: config.Idle()}
+	},
+	Complete: func(all map[string]*settings, detach func(name, why string)) {
+		for loop := findLoop(all); loop != nil; loop = findLoop(all) {
+			for _, name := range loop {
+				if all[name].Entry.Keys != nil { // the file's own have no loop
+					detach(name, loop.Error())
+				}
 			}
 		}
+	},
+}
+
+func findLoop(all map[string]*settings) config.Loop {
+	groups := map[string]*config.Group{}
+	for name, s := range all {
+		groups[name] = s.Config
 	}
-	for loop := config.FindLoop(running); loop != nil; loop = config.FindLoop(running) {
-		for _, name := range loop {
-			if cfg.Groups[name] == nil {
-				detach(name, loop.Error())
-			}
-		}
-	}
-	return all
+	return config.FindLoop(groups)
 }
 
 // Check returns an error if a configuration would stop a group that the API has made.
 func (b *Bus) Check(cfg *config.Config) error {
 	b.changing.Lock()
 	defer b.changing.Unlock()
-	var faults []error
-	for name, s := range plan(cfg, b.entries) {
-		if g := b.roster.Load().groups[name]; g != nil && g.settings.Load().detached == "" && s.detached != "" && s.entry.Keys != nil {
-			faults = append(faults, fmt.Errorf("group %s, which was made through the API, could not run: %s", name, s.detached))
-		}
+	if r := b.roster.Load(); !errors.Is(r.unsettled, errStarting) {
+		return b.catalog.Check(r.config, cfg)
 	}
-	return errors.Join(faults...)
+	return nil
 }
 
 // Apply makes the file's groups run beside those of the API. If the store fails, publishers are refused until a
@@ -94,7 +62,7 @@ func (b *Bus) Apply(cfg *config.Config) {
 	}
 }
 
-func (b *Bus) settleAll(cfg *config.Config) error { return b.settle(cfg, plan(cfg, b.entries), nil) }
+func (b *Bus) settleAll(cfg *config.Config) error { return b.settle(cfg, b.catalog.Plan(cfg), nil) }
 
 // settle makes the catalog, the engine and the running groups agree with some settings. It is told what is
 // unsettled about the other groups.
@@ -117,13 +85,11 @@ func (b *Bus) settle(cfg *config.Config, planned map[string]*settings, others er
 }
 
 func (b *Bus) settleOne(cfg *config.Config, groups map[string]*group, name string, s *settings) error {
-	if !reflect.DeepEqual(s.entry, b.entries[name]) {
-		if err := b.catalog.Put(name, s.entry); err != nil {
-			return err
-		}
-		b.entries[name] = s.entry
+	s.Entry.Topics = s.Config.Topics
+	if err := b.catalog.Store(name, s.Entry); err != nil {
+		return err
 	}
-	queue, err := b.engine.Declare(name, s.Topics)
+	queue, err := b.engine.Declare(name, s.Config.Topics)
 	if err != nil {
 		return err
 	}

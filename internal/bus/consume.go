@@ -1,8 +1,6 @@
 package bus
 
 import (
-	"fmt"
-	"net/http"
 	"time"
 
 	"github.com/weirproxy/weir/client"
@@ -11,42 +9,27 @@ import (
 	"github.com/weirproxy/weir/internal/exchange"
 )
 
-// pulled returns a group whose consumers pull.
-func (b *Bus) pulled(name string) (*group, *settings, error) {
-	g, err := b.group(name)
-	if err != nil {
-		return nil, nil, err
-	}
-	s := g.settings.Load()
-	switch {
-	case s.detached != "":
-		return nil, nil, &client.Error{Status: http.StatusConflict, Detail: fmt.Sprintf("group %s is detached: %s", name, s.detached)}
-	case !s.IsPulled():
-		return nil, nil, &client.Error{Status: http.StatusConflict, Detail: "weir itself delivers the messages of group " + name + ", so they cannot be pulled"}
-	}
-	return g, s, nil
-}
-
-// Pull leases up to limit messages. It returns as soon as it has any, and with none after the wait.
-func (b *Bus) Pull(consumer exchange.Client, name string, limit int, wait time.Duration) ([]delivery.Attempt[Copy], error) {
+// Pull leases up to limit messages, for the time that it returns. It returns as soon as it has any, and with none
+// after the wait.
+func (b *Bus) Pull(consumer exchange.Client, name string, limit int, wait time.Duration) ([]delivery.Attempt[Copy], time.Duration, error) {
 	if b.taking.Err() != nil {
-		return nil, unavailable(errStopping)
+		return nil, 0, unavailable(errStopping)
 	}
 	for end := clock.Now().Add(wait); ; {
-		g, s, err := b.pulled(name)
+		g, err := b.group(name)
 		if err != nil {
-			return nil, err
+			return nil, 0, err
+		}
+		s := g.settings.Load()
+		if err := groupKind.CheckPull(name, s, s.Config.IsPulled()); err != nil {
+			return nil, 0, err
 		}
 		g.fill(limit)
-		attempts := g.dispatcher.Pull(s.lasts, consumer, limit, min(end.Sub(clock.Now()), lookEvery))
-		if attempts != nil || !clock.Now().Before(end) || g.taking.Err() != nil || consumer.Gone() {
-			return attempts, nil
+		if attempts := g.dispatcher.Pull(s.Lasts, consumer, limit, end.Sub(clock.Now())); attempts != nil || s == g.settings.Load() {
+			return attempts, s.Config.Lease, nil
 		}
 	}
 }
-
-// lookEvery is how soon a pull ends whose consumer has left.
-const lookEvery = time.Second
 
 // Settle ends attempts. Receipts that are stale make it fail with 409, and the others take effect all the same.
 func (b *Bus) Settle(name string, receipts []string, outcome delivery.Outcome) (client.Settled, error) {
@@ -55,10 +38,7 @@ func (b *Bus) Settle(name string, receipts []string, outcome delivery.Outcome) (
 		return client.Settled{}, err
 	}
 	stale, err := g.dispatcher.Settle(receipts, func(int) delivery.Outcome { return outcome })
-	if err != nil {
-		return client.Settled{}, unavailable(fmt.Errorf("the acks have taken effect, but could not be stored and may not survive a crash: %w", err))
-	}
-	return settled(receipts, stale)
+	return delivery.Settled(receipts, stale, err)
 }
 
 // Extend makes leases last from now for this long, or with zero for the group's lease.
@@ -67,13 +47,5 @@ func (b *Bus) Extend(name string, receipts []string, lease time.Duration) (clien
 	if err != nil {
 		return client.Settled{}, err
 	}
-	return settled(receipts, g.dispatcher.Extend(receipts, lease))
-}
-
-func settled(receipts, stale []string) (client.Settled, error) {
-	if len(stale) == 0 {
-		return client.Settled{Count: len(receipts)}, nil
-	}
-	return client.Settled{}, &client.Error{Status: http.StatusConflict, Stale: stale, Detail: fmt.Sprintf(
-		"%d of %d receipts are stale: the lease has run out or was settled, or weir has restarted; any others have taken effect", len(stale), len(receipts))}
+	return delivery.Settled(receipts, g.dispatcher.Extend(receipts, lease), nil)
 }

@@ -12,7 +12,7 @@ import (
 
 // Finish implements [delivery.Source]. With QoS 2 it is on disk when it returns.
 func (g *group) Finish(tasks []*task) error {
-	if g.settings.Load().QoS < 2 {
+	if g.keys().QoS < 2 {
 		g.letGo(tasks)
 		g.ack(tasks)
 		return nil

@@ -33,7 +33,7 @@ type feed struct {
 
 	filling sync.Mutex
 	notes   map[string]note // from before a restart
-	shaping *settings       // by which the buffer was shaped
+	shaping *config.Group   // by which the buffer was shaped
 	failing bool
 
 	mu     sync.Mutex
@@ -58,11 +58,13 @@ func (g *group) Next() *task {
 	return t
 }
 
-func (g *group) visitFirst(visit func(*task)) {
+// visit shows each message that has been fetched and has not ended.
+func (g *group) visit(visit func(*task)) {
+	g.dispatcher.Visit(visit)
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.buffer.Len() > 0 {
-		visit(g.buffer.Front())
+	for t := range g.buffer.Iter() {
+		visit(t)
 	}
 }
 
@@ -72,7 +74,7 @@ func (g *group) keepFed() {
 		if g.step(g.bus.roster.Load().ahead) {
 			continue
 		}
-		if timer == nil && (g.isFailing() || g.settings.Load().Expires > 0) {
+		if timer == nil && (g.isFailing() || g.keys().Expires > 0) {
 			timer = time.After(houseEvery)
 		}
 		select {
@@ -135,20 +137,23 @@ func (g *group) step(wanted delivery.Load) bool {
 	return len(deliveries) > 0
 }
 
-// review goes through the buffer again if the group's expressions have changed, or some of it has expired.
+// review goes through what waits again if the group's expressions have changed, or some of it has expired.
 func (g *group) review() {
 	g.filling.Lock()
 	defer g.filling.Unlock()
-	old, s := g.shaping, g.settings.Load()
+	old, s := g.shaping, g.keys()
 	g.shaping = s
+	changed := old != nil && (old.Where.String() != s.Where.String() || old.Transform.String() != s.Transform.String())
 	var tasks []*task
 	g.mu.Lock()
-	if g.buffer.Len() > 0 && (old.Where.String() != s.Where.String() || old.Transform.String() != s.Transform.String() ||
-		s.policy().HasExpired(g.buffer.Front().Since, time.Now())) {
+	if changed || g.buffer.Len() > 0 && policyOf(s).HasExpired(g.buffer.Front().Since, time.Now()) {
 		tasks, g.load = g.buffer.AppendToSlice(nil), delivery.Load{}
 		g.buffer.Clear()
 	}
 	g.mu.Unlock()
+	if changed {
+		tasks = append(g.dispatcher.Recall(), tasks...)
+	}
 	g.failing = !g.sort(tasks) || g.failing
 	clock.Nudge(g.nudge)
 }
@@ -157,9 +162,9 @@ func (g *group) review() {
 // that an expression fails on. It reports whether there is room for more.
 func (g *group) sort(tasks []*task) (room bool) {
 	var wanted, skipped, rejected []*task
-	policy, now := g.shaping.policy(), clock.Now()
+	policy, now := policyOf(g.shaping), clock.Now()
 	for _, t := range tasks {
-		wants, err := shape(g.shaping.Group, &t.Item)
+		wants, err := shape(g.shaping, &t.Item)
 		if t.Size = t.Item.Size(); g.shaping.Transform.IsSet() {
 			t.Size += len(t.Item.Shaped.Data)
 		}

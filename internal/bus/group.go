@@ -56,26 +56,29 @@ func (b *Bus) newGroup(name string, queue Queue) (*group, error) {
 
 // configure applies settings to all that has not been handed out.
 func (g *group) configure(s *settings, cfg *config.Config) {
-	s.lasts, s.end = context.WithCancel(g.taking)
-	old := g.settings.Swap(s)
-	g.review()
-	g.dispatcher.Configure(s.policy(), s.entry.Paused || s.detached != "")
-	if s.detached != "" && (old == nil || old.detached != s.detached) {
-		slog.Warn("a group is detached: it keeps its messages and delivers none", "group", g.name, "why", s.detached)
+	old := g.settings.Load()
+	s.Replace(g.taking, old, func() {
+		g.settings.Store(s)
+		g.review()
+		g.dispatcher.Configure(policyOf(s.Config), s.Halted())
+	})
+	if s.Detached != "" && (old == nil || old.Detached != s.Detached) {
+		slog.Warn("a group is detached: it keeps its messages and delivers none", "group", g.name, "why", s.Detached)
 	}
 	if old == nil {
 		g.goroutines.Go(g.keepFed)
-	} else {
-		old.end()
 	}
-	if target, crew := g.target(s, cfg); target != nil {
-		g.goroutines.Go(func() { g.dispatcher.Drive(s.lasts, g.working, target, crew) })
+	if target, crew := g.target(s.Config, cfg); target != nil {
+		g.goroutines.Go(func() { g.dispatcher.Drive(s.Lasts, g.working, target, crew) })
 	}
 }
 
-func (s *settings) policy() delivery.Policy {
-	return delivery.Policy{Delivery: s.Delivery, AtMostOnce: s.QoS == 0}
+func policyOf(g *config.Group) delivery.Policy {
+	return delivery.Policy{Delivery: g.Delivery, AtMostOnce: g.QoS == 0}
 }
+
+// keys returns those that the group runs by now.
+func (g *group) keys() *config.Group { return g.settings.Load().Config }
 
 // close returns when the deliveries that weir itself has under way have ended.
 func (g *group) close() {
@@ -92,24 +95,18 @@ func (g *group) owed() (count int, bytes int64) {
 
 func (g *group) describe() client.Group {
 	g.fill(1) // so that what where leaves out of a small backlog is not counted
-	s, counts := g.settings.Load(), g.dispatcher.Counts()
-	state := client.GroupState{
-		Name: g.name, Source: "file", Detached: s.detached, Paused: s.entry.Paused, InFlight: counts.InFlight, Dead: g.bus.dead.count(g.name),
-		Totals: client.GroupTotals{
-			Delivered: counts.Delivered, Acked: counts.Finished, Retried: counts.Retried, Dead: counts.Failed, Skipped: g.skipped.Load(),
-		},
-	}
-	if state.Backlog, state.BacklogBytes = g.owed(); s.entry.Keys != nil {
-		state.Source = "api"
-	}
+	s := g.settings.Load()
+	state := s.State(g.name)
+	state.InFlight, state.Totals = g.dispatcher.Counts().Describe()
+	state.Backlog, state.BacklogBytes = g.owed()
+	state.Dead, state.Totals.Skipped = g.bus.dead.count(g.name), g.skipped.Load()
 	now := time.Now()
 	age := func(t *task) {
 		state.OldestAge = max(state.OldestAge, now.Sub(t.Since).Round(time.Millisecond).Seconds())
 	}
-	g.dispatcher.Visit(age)
-	g.visitFirst(age)
-	if s.detached != "" {
-		return client.Group{GroupState: state, GroupKeys: client.GroupKeys{Topics: s.Topics.Strings()}}
+	g.visit(age)
+	if s.Detached != "" {
+		return client.Group{GroupState: state, GroupKeys: client.GroupKeys{Topics: s.Config.Topics.Strings()}}
 	}
-	return client.Group{GroupState: state, GroupKeys: s.Keys()}
+	return client.Group{GroupState: state, GroupKeys: s.Config.Keys()}
 }

@@ -3,14 +3,11 @@ package bus
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"log/slog"
 	"maps"
-	"net/http"
 	"slices"
 
 	"github.com/weirproxy/weir/client"
-	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/stream"
 )
 
@@ -19,24 +16,19 @@ func (b *Bus) PutGroup(name string, keys json.RawMessage) (client.Group, error) 
 	b.changing.Lock()
 	defer b.changing.Unlock()
 	r := b.roster.Load()
-	g, err := r.config.ParseGroup(name, keys)
-	switch {
-	case err != nil:
+	s, err := b.catalog.Propose(r.config, name, keys)
+	if err != nil {
 		return client.Group{}, err
-	case r.config.Groups[name] != nil:
-		return client.Group{}, &client.Error{Status: http.StatusConflict, Detail: "group " + name + " is in the file; change it there"}
-	case r.groups[name] == nil && len(r.groups) >= config.MaxGroups:
-		return client.Group{}, fmt.Errorf("there are at most %d groups", config.MaxGroups)
 	}
-	running := map[string]*config.Group{}
-	for other, group := range r.groups {
-		running[other] = group.settings.Load().Group
+	all := map[string]*settings{}
+	for other, g := range r.groups {
+		all[other] = g.settings.Load()
 	}
-	running[name] = g
-	if loop := config.FindLoop(running); loop != nil {
+	all[name] = s
+	if loop := findLoop(all); loop != nil {
 		return client.Group{}, loop
 	}
-	return b.change(name, settings{Group: g, entry: entry{Topics: g.Topics, Keys: keys, Paused: b.entries[name].Paused}})
+	return b.change(name, *s)
 }
 
 // Pause stops or resumes a group's deliveries. It goes on collecting, and stays so through restarts.
@@ -48,7 +40,7 @@ func (b *Bus) Pause(name string, paused bool) (client.Group, error) {
 		return client.Group{}, err
 	}
 	s := *g.settings.Load()
-	s.entry.Paused = paused
+	s.Entry.Paused = paused
 	return b.change(name, s)
 }
 
@@ -82,9 +74,6 @@ func (b *Bus) DeleteGroup(name string) (client.Group, error) {
 	if err = errors.Join(err, b.later.drop(name), b.dead.drop(name), b.notes.Append(stream.Record{Subject: notesSubject(name)})); err == nil {
 		err = b.catalog.Delete(name)
 	}
-	if err == nil {
-		delete(b.entries, name)
-	}
 	slog.Info("deleted", "group", name, "backlog", was.Backlog, "dead", was.Dead)
 	if err != nil || r.config.Groups[name] != nil {
 		err = errors.Join(err, b.settleAll(r.config))
@@ -99,7 +88,7 @@ func (b *Bus) group(name string) (*group, error) {
 	if g := b.roster.Load().groups[name]; g != nil {
 		return g, nil
 	}
-	return nil, &client.Error{Status: http.StatusNotFound, Detail: fmt.Sprintf("no group is named %.200q", name)}
+	return nil, groupKind.Unknown(name)
 }
 
 // Group describes a group.

@@ -40,7 +40,7 @@ func (b *Bus) saveNotes() error {
 			continue
 		}
 		var w pack.Writer
-		g.dispatcher.Visit(func(t *task) {
+		g.visit(func(t *task) {
 			if t.Attempts > 0 && len(w) < maxNotes {
 				w.String(t.Item.ID)
 				w.Int(int64(t.Attempts))

@@ -38,7 +38,7 @@ func newRoster(cfg *config.Config, groups map[string]*group, unsettled error) *r
 	for _, name := range slices.Sorted(maps.Keys(groups)) {
 		s := groups[name].settings.Load()
 		all = append(all, &member{
-			group: groups[name], topics: s.Topics, limit: s.MaxBacklog.Within(cfg.Bus), detached: s.detached != "", dedupes: s.QoS == 2,
+			group: groups[name], topics: s.Config.Topics, limit: s.Config.MaxBacklog.Within(cfg.Bus), detached: s.Detached != "", dedupes: s.Config.QoS == 2,
 		})
 	}
 	detached := slices.DeleteFunc(slices.Clone(all), func(m *member) bool { return !m.detached })

@@ -1,7 +1,6 @@
 package bus
 
 import (
-	"cmp"
 	"log/slog"
 	"slices"
 	"strconv"
@@ -17,8 +16,8 @@ import (
 )
 
 // A shelf keeps delayed messages and long retries on disk until they are due. It has a subject for each slot of
-// time and group. Slots are wider the further off they are, so they are few; when one comes up, what is not yet
-// due moves to a narrower one.
+// time and group. Slots are wider the further off they are, so they are few; when a wide one comes up, its
+// messages move to narrower ones.
 type shelf struct {
 	journal, notes *stream.Journal
 	keys           *dedupe.Table
@@ -43,13 +42,15 @@ const finestSlot = 25 * time.Millisecond
 
 var slotWidths = []time.Duration{3 * time.Hour, 2 * time.Minute, 2 * time.Second}
 
-func slotFor(due, now time.Time) time.Time {
-	for _, width := range slotWidths {
-		if due.Sub(now) > 2*width {
-			return due.Truncate(width)
-		}
+const finest, wider = ".due.", ".far."
+
+func subjectFor(m *message.Message, now time.Time) string {
+	due := dueOf(m)
+	at, kind := due.Add(finestSlot-1).Truncate(finestSlot), finest
+	if i := slices.IndexFunc(slotWidths, func(width time.Duration) bool { return due.Sub(now) > 2*width }); i >= 0 {
+		at, kind = due.Truncate(slotWidths[i]), wider
 	}
-	return due.Add(finestSlot - 1).Truncate(finestSlot)
+	return strconv.FormatInt(at.UnixMilli(), 10) + kind + wordFor(m.To)
 }
 
 func dueOf(m *message.Message) time.Time {
@@ -107,9 +108,9 @@ func (s *shelf) recount(subject string) {
 	defer s.mu.Unlock()
 	old, known := s.slots[subject]
 	if !known {
-		digits, word, _ := strings.Cut(subject, ".")
-		at, _ := strconv.ParseInt(digits, 10, 64) // as add has written it
-		old = slot{at: time.UnixMilli(at), group: word}
+		words := strings.Split(subject, ".")
+		at, _ := strconv.ParseInt(words[0], 10, 64) // as subjectFor has written it
+		old = slot{at: time.UnixMilli(at), group: words[len(words)-1]}
 		clock.Nudge(s.wake)
 	}
 	now := slot{old.at, old.group, s.journal.Count(subject)}
@@ -131,8 +132,7 @@ func (s *shelf) count(group string) int {
 func (s *shelf) add(messages []*message.Message) error {
 	records, now := make([]stream.Record, len(messages)), time.Now()
 	for i, m := range messages {
-		subject := strconv.FormatInt(slotFor(dueOf(m), now).UnixMilli(), 10) + "." + wordFor(m.To)
-		records[i] = stream.Record{Subject: subject, Data: message.Append(nil, m)}
+		records[i] = stream.Record{Subject: subjectFor(m, now), Data: message.Append(nil, m)}
 	}
 	return s.journal.Append(records...)
 }
@@ -158,7 +158,7 @@ func (s *shelf) first() (subject string, in time.Duration) {
 	defer s.mu.Unlock()
 	in, now := time.Second, time.Now() // the wall clock may be set meanwhile
 	for name, slot := range s.slots {
-		if until := slot.at.Sub(now); until < in {
+		if until := slot.at.Sub(now); until < in || until == in && strings.Contains(name, wider) {
 			subject, in = name, until
 		}
 	}
@@ -192,14 +192,13 @@ func (s *shelf) release(subject string, publish func([]*message.Message) error) 
 	if err != nil {
 		return err
 	}
-	messages, now := decodeAll(records), time.Now()
-	slices.SortStableFunc(messages, func(a, b *message.Message) int { return dueOf(a).Compare(dueOf(b)) })
-	due, _ := slices.BinarySearchFunc(messages, now, func(m *message.Message, now time.Time) int { return cmp.Or(dueOf(m).Compare(now), -1) })
-	if err = s.keys.Save(); err == nil && due > 0 {
-		err = publish(messages[:due])
+	messages, onward := decodeAll(records), s.add // even those that are due, which would overtake the ones moved before
+	if strings.Contains(subject, finest) {
+		onward = publish
+		slices.SortStableFunc(messages, func(a, b *message.Message) int { return dueOf(a).Compare(dueOf(b)) })
 	}
-	if err == nil {
-		err = s.add(messages[due:])
+	if err = s.keys.Save(); err == nil {
+		err = onward(messages)
 	}
 	if err == nil {
 		err = s.journal.Shift(subject, len(records))

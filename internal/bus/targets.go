@@ -9,65 +9,52 @@ import (
 	"github.com/weirproxy/weir/internal/dedupe"
 	"github.com/weirproxy/weir/internal/delivery"
 	"github.com/weirproxy/weir/internal/exchange"
+	"github.com/weirproxy/weir/internal/fill"
 	"github.com/weirproxy/weir/internal/message"
 	"github.com/weirproxy/weir/internal/push"
-	"github.com/weirproxy/weir/internal/upstream"
 )
 
 type attempt = delivery.Attempt[Copy]
 
 // target returns the consumer that weir itself is for a group, or nil if it is none.
-func (g *group) target(s *settings, cfg *config.Config) (delivery.Target[Copy], delivery.Crew) {
+func (g *group) target(s *config.Group, cfg *config.Config) (delivery.Target[Copy], delivery.Crew) {
 	singly, together := delivery.Crew{Workers: s.Concurrency, Batch: 1}, delivery.Crew{Workers: 1, Batch: client.MaxBatch}
 	switch {
 	case s.Push != nil:
-		return newPusher(s.Delivery, cfg.Upstreams[s.Push.Upstream], g.bus.outlets), singly
+		return pusher{push.NewSender(s.Delivery, cfg, g.bus.outlets.Upstream)}, singly
 	case s.Forward != "":
 		return forwarder{g, s.Forward}, together
 	case len(s.Refresh) > 0:
-		return cacheDriver{s.Group, g.bus.outlets}, singly
+		return cacheDriver{s, g.bus.outlets}, singly
 	case s.DrivesCache():
-		return cacheDriver{s.Group, g.bus.outlets}, together
+		return cacheDriver{s, g.bus.outlets}, together
 	}
 	return nil, delivery.Crew{}
 }
 
+func (c Copy) values() fill.Values {
+	return fill.From(c.Header, c.Shaped.Data, config.MessageParams, c.Topic, c.ID, c.Key)
+}
+
 // A pusher posts each message to an upstream.
-type pusher struct {
-	push.Sender
-	path     config.Target
-	upstream *config.Upstream
-}
+type pusher struct{ *push.Sender }
 
-func newPusher(cfg config.Delivery, u *config.Upstream, outlets Outlets) *pusher {
-	key, _ := cfg.Push.SigningKey() // checked with the configuration
-	find := func() *upstream.Upstream { return outlets.Upstream(cfg.Push.Upstream) }
-	return &pusher{push.Sender{Upstream: find, Key: key, Patience: cfg.Lease}, cfg.Push.Path, u}
-}
-
-func (p *pusher) Deliver(ctx context.Context, attempts []attempt) []delivery.Outcome {
+func (p pusher) Deliver(ctx context.Context, attempts []attempt) []delivery.Outcome {
 	c := attempts[0].Item
-	values := valuesOf(c)
-	target, err := values.onePath(p.path)
-	if err != nil {
-		return []delivery.Outcome{{Verdict: delivery.Failed, Error: "push.path: " + err.Error()}}
-	}
-	req := &exchange.Request{Method: "POST", Target: target, Body: exchange.Whole(c.Shaped.Data), Header: make(exchange.Header, 0, len(c.Header)+8)}
-	if key, hashes := p.upstream.Affinity(); hashes {
-		req.Affinity = values.lenient(key)
-	}
+	header := make(exchange.Header, 0, len(c.ShapedHeader)+8)
 	for _, f := range c.ShapedHeader {
-		if (!message.IsReserved(f) || f.Is(message.IdentityField)) && (p.upstream.Forward.Headers || f.IsAny("Content-Type", "Content-Encoding")) {
-			req.Header = append(req.Header, f)
+		if !message.IsReserved(f) || f.Is(message.IdentityField) {
+			header = append(header, f)
 		}
 	}
-	if !req.Header.Has("Content-Type") {
-		req.Header.Add("Content-Type", c.Shaped.ContentType())
+	if !header.Has("Content-Type") {
+		header.Add("Content-Type", c.Shaped.ContentType())
 	}
-	if req.Header.Add("Weir-Topic", c.Topic); c.Key != "" {
-		req.Header.Add(message.KeyField, c.Key)
+	if header.Add("Weir-Topic", c.Topic); c.Key != "" {
+		header.Add(message.KeyField, c.Key)
 	}
-	return []delivery.Outcome{p.Send(ctx, req, c.ID, attempts[0].Number)}
+	outcome, _ := p.Send(ctx, push.Work{ID: c.ID, Attempt: attempts[0].Number, Values: c.values(), Header: header})
+	return []delivery.Outcome{outcome}
 }
 
 // A forwarder publishes each message again, on another topic.

@@ -96,7 +96,5 @@ func showDeadLetters(page client.DeadLetters) {
 	for _, m := range page.Messages {
 		fmt.Fprintf(table, "%s\t%s\t%s ago\t%d\t%.120s\t%.80s\n", m.ID, m.Topic, time.Since(m.Died).Round(time.Second), m.Attempts, printable(m.Error), bodyOf(m.Message))
 	}
-	if page.Cursor != "" {
-		fmt.Fprintln(table, "there are more: add --cursor", page.Cursor)
-	}
+	printCursor(table, page.Cursor)
 }

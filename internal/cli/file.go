@@ -50,6 +50,9 @@ func checkCommand() *cli.Command {
 				if len(cfg.Groups) > 0 {
 					counts += ", " + count(len(cfg.Groups), "group")
 				}
+				if len(cfg.Queues) > 0 {
+					counts += ", " + count(len(cfg.Queues), "queue")
+				}
 				fmt.Printf("%s is valid: %s\n", name, counts)
 			}
 			return explainMissing(err, name)

@@ -18,7 +18,7 @@ import (
 
 func statusCommand() *cli.Command {
 	return remote(
-		&cli.Command{Name: "status", Usage: "show the running node's cache, routes, upstreams and groups"},
+		&cli.Command{Name: "status", Usage: "show the running node's cache, routes, upstreams, groups and queues"},
 		func(ctx context.Context, c *client.Client, _ *cli.Command) (client.Status, error) {
 			return c.Status(ctx)
 		},
@@ -37,6 +37,8 @@ func showStatus(s client.Status) {
 	for _, r := range s.Routes {
 		if r.Publish != "" {
 			r.Upstream = "(publish " + r.Publish + ")"
+		} else if r.Queue != "" {
+			r.Upstream = "(queue " + r.Queue + ")"
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%d\t%s\n", r.Name, strings.Join(r.Match, ", "), cmp.Or(r.Upstream, "(merge)"), r.Requests, r.Errors, fromCache(r))
 	}
@@ -64,7 +66,8 @@ func showStatus(s client.Status) {
 	}
 	printStores(table, s.Stores)
 	printFilters(table, s.Filters)
-	printBus(table, s.Bus)
+	printBus(table, s)
+	printQueues(table, s)
 	printSwitches(table, "\n", s.Switches)
 }
 
@@ -98,8 +101,9 @@ func printFilters(table io.Writer, filters []client.FilterStatus) {
 	}
 }
 
-func printBus(table io.Writer, b client.BusStatus) {
-	if len(b.Groups) == 0 && b.Published == 0 {
+func printBus(table io.Writer, s client.Status) {
+	b := s.Bus
+	if len(b.Groups)+len(s.Queues) == 0 && b.Published == 0 {
 		return
 	}
 	fmt.Fprintf(table, "\nbus: %s of %s, published %d, duplicates %d, unrouted %d, refused %d, delayed %d\n",
@@ -111,15 +115,33 @@ func printBus(table io.Writer, b client.BusStatus) {
 		fmt.Fprintln(table, "\nGROUP\tTOPICS\tBACKLOG\tIN FLIGHT\tDEAD\tOLDEST\tSTATE")
 	}
 	for _, g := range b.Groups {
-		state := "running"
-		if g.Detached != "" {
-			state = "detached: " + printable(g.Detached)
-		} else if g.Paused {
-			state = "paused"
-		}
-		fmt.Fprintf(table, "%s\t%s\t%d\t%d\t%d\t%s\t%s\n",
-			g.Name, strings.Join(g.Topics, ", "), g.Backlog, g.InFlight, g.Dead, time.Duration(g.OldestAge)*time.Second, state)
+		fmt.Fprintf(table, "%s\t%s\t%s\n", g.Name, strings.Join(g.Topics, ", "), columnsOf(g.GroupState))
 	}
+}
+
+func printQueues(table io.Writer, s client.Status) {
+	if len(s.Queues) > 0 {
+		fmt.Fprintln(table, "\nQUEUE\tSUCCEEDED\tBACKLOG\tRUNNING\tFAILED\tOLDEST\tSTATE")
+	}
+	for _, q := range s.Queues {
+		fmt.Fprintf(table, "%s\t%d\t%s\n", q.Name, q.States[client.Succeeded], columnsOf(q.GroupState))
+	}
+	if len(s.Schedules) > 0 {
+		fmt.Fprintln(table, "\nSCHEDULE\tQUEUE\tNEXT")
+	}
+	for _, t := range s.Schedules {
+		fmt.Fprintf(table, "%s\t%s\t%s\n", t.Name, t.Queue, cmp.Or(t.Error, t.Next.Local().Format(time.DateTime)))
+	}
+}
+
+func columnsOf(g client.GroupState) string {
+	state := "running"
+	if g.Detached != "" {
+		state = "detached: " + printable(g.Detached)
+	} else if g.Paused {
+		state = "paused"
+	}
+	return fmt.Sprintf("%d\t%d\t%d\t%s\t%s", g.Backlog, g.InFlight, g.Dead, time.Duration(g.OldestAge)*time.Second, state)
 }
 
 // fromCache returns the share of a route's reads that needed no fetch of their own.

@@ -18,12 +18,14 @@ type API struct {
 
 // A Grant is a token that may do only what it lists.
 type Grant struct {
+	Name    string
 	Token   Secret         `yaml:"token"`
 	Publish topic.Patterns `yaml:"publish"`
 	// Subscribe is for the live broadcast.
 	Subscribe topic.Patterns `yaml:"subscribe"`
-	// Consume names groups.
+	// Consume names groups and queues, and Enqueue queues.
 	Consume []string `yaml:"consume"`
+	Enqueue []string `yaml:"enqueue"`
 }
 
 func (a *API) check(r *report) {
@@ -35,11 +37,13 @@ func (a *API) check(r *report) {
 		checkToken(r, path+".token", string(g.Token))
 		r.require(g.Token != "", path+".token", `give the token, such as "${SHOP_TOKEN}"`)
 		r.require(g.Token == "" || owners[g.Token] == "", path+".token", "is the same as %s", owners[g.Token])
-		r.require(len(g.Publish)+len(g.Subscribe)+len(g.Consume) > 0, path, "may do nothing; add publish, subscribe or consume")
-		for i, group := range g.Consume {
-			r.require(nameSyntax.MatchString(group), index(path+".consume", i), "%q is not a group's name", group)
+		r.require(len(g.Publish)+len(g.Subscribe)+len(g.Consume)+len(g.Enqueue) > 0, path, "may do nothing; add publish, subscribe, consume or enqueue")
+		for key, names := range map[string][]string{".consume": g.Consume, ".enqueue": g.Enqueue} {
+			for i, name := range names {
+				r.require(nameSyntax.MatchString(name), index(path+key, i), "%q is not a group's name or a queue's", name)
+			}
 		}
-		owners[g.Token] = path
+		g.Name, owners[g.Token] = name, path
 	}
 }
 

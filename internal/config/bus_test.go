@@ -197,7 +197,7 @@ func TestALoopIsFoundIfAndOnlyIfAMessageWouldGoRound(t *testing.T) {
 func TestADelayIsADurationOrSeconds(t *testing.T) {
 	const refused = -1
 	for text, want := range map[string]time.Duration{
-		"": 0, "0": 0, "90": 90 * time.Second, "0.25": 250 * time.Millisecond, "1d2h": 26 * time.Hour, "366d": maxDelay,
+		"": 0, "0": 0, "90": 90 * time.Second, "0.25": 250 * time.Millisecond, "1d2h": 26 * time.Hour, "366d": MaxDelay,
 		"367d": refused, "-1": refused, "-1s": refused, "NaN": refused, "Inf": refused, "99999999999999999999": refused, "soon": refused,
 	} {
 		if got, err := ParseDelay(text); (err != nil) != (want == refused) || err == nil && got != want {

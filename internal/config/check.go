@@ -33,6 +33,7 @@ func (c *Config) check(r *report) error {
 	}
 	c.checkRoutes(r)
 	c.checkGroups(r)
+	c.checkQueues(r)
 	return r.err()
 }
 

@@ -36,6 +36,8 @@ type Config struct {
 	Routes    map[string]*Route    `yaml:"routes"`
 	Bus       Bus                  `yaml:"bus"`
 	Groups    map[string]*Group    `yaml:"groups"`
+	Queues    map[string]*Queue    `yaml:"queues"`
+	Schedules map[string]*Schedule `yaml:"schedules"`
 }
 
 func (c *Config) setDefaults() {

@@ -3,6 +3,7 @@ package config
 import (
 	"encoding/base64"
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -59,7 +60,7 @@ func (d *Delivery) check(r *report, path string, c *Config, calls bool) {
 		d.Retry.Backoff = min(d.Retry.MaxBackoff, d.Retry.Backoff)
 	}
 	r.require(d.Retry.MaxBackoff >= d.Retry.Backoff, path+".retry.max_backoff", "must be at least backoff")
-	r.require(d.Retry.MaxBackoff <= maxDelay, path+".retry", "a wait is at most a year")
+	r.require(d.Retry.MaxBackoff <= MaxDelay, path+".retry", "a wait is at most a year")
 }
 
 // Push makes weir deliver by a POST.
@@ -131,4 +132,12 @@ func (b Backlog) Within(bus Bus) Backlog {
 // IsReachedBy reports whether this much work leaves no room for more.
 func (b Backlog) IsReachedBy(count int, bytes int64) bool {
 	return b.Count > 0 && count >= b.Count || b.Size > 0 && Size(bytes) >= b.Size
+}
+
+// Idle returns the keys of what delivers nothing, and only sees out the attempts that are under way.
+func Idle() Delivery {
+	var d Delivery
+	d.setDefaults()
+	d.Retry.Attempts = math.MaxInt
+	return d
 }

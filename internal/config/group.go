@@ -102,11 +102,16 @@ func (g *Group) check(r *report, path string, c *Config) {
 	}
 	g.Add.check(r, path+".add", c.Filters)
 	for key, templates := range g.templates() {
-		for _, t := range templates {
-			for _, ref := range t.Refs() {
-				r.require(ref.Source == template.Body || ref.Source == template.Header || ref.Source == template.Param && slices.Contains(MessageParams, ref.Name),
-					path+key, "a message has no %s; write {body.field}, {header.Name}, {topic}, {id} or {key}", ref)
-			}
+		checkFillable(r, path+key, "message", MessageParams, templates)
+	}
+}
+
+// checkFillable finds the references that a message or a job has no value for.
+func checkFillable(r *report, path, noun string, params []string, templates []template.Template) {
+	for _, t := range templates {
+		for _, ref := range t.Refs() {
+			r.require(ref.Source == template.Body || ref.Source == template.Header && noun != "job" || ref.Source == template.Param && slices.Contains(params, ref.Name),
+				path, "a %s has no %s; write {body.field} or one of {%s}", noun, ref, strings.Join(params, "}, {"))
 		}
 	}
 }

@@ -11,12 +11,15 @@ import (
 	"github.com/weirproxy/weir/internal/topic"
 )
 
-// checkKind finds the keys that would do nothing on a page, a batch, or a route that publishes or is internal.
+// checkKind finds the keys that would do nothing on a page, a batch, or a route that stores requests or is internal.
 func (rt *Route) checkKind(r *report, path string) {
-	if rt.Publish != nil {
-		rt.checkPublish(r, path)
+	if rt.Stores() {
+		rt.checkStoring(r, path)
 	} else {
-		r.refuse(path, "needs publish", "identity")
+		r.refuse(path, "needs publish or queue", "identity")
+	}
+	if rt.Job.check(r, path+".job"); rt.Queue == "" {
+		r.refuse(path, "needs queue", "job")
 	}
 	if rt.Merge != nil {
 		rt.Merge.check(r, path+".merge")
@@ -46,17 +49,27 @@ func (rt *Route) checkKind(r *report, path string) {
 	r.require(rt.JSONP == "" || rt.Params[ParamName(rt.JSONP)] == nil, path+".jsonp", "is checked by weir; leave it out of params")
 }
 
-func (rt *Route) checkPublish(r *report, path string) {
-	err := topic.Check(strings.Join(rt.Publish.Literals(), "x"))
-	r.require(err == nil, path+".publish", `%q is not a topic; write one such as user.registered or "order.{kind}"`, rt.Publish)
-	r.refuse(path, "does nothing on a route that publishes", "upstream", "merge", "batch", "path", "timeout", "jsonp", "internal", "fallback.upstream")
-	r.require(rt.Cache.Off || !r.has(path+".cache"), path+".cache", "does nothing on a route that publishes")
-	r.require(rt.MaxBody <= MaxMessage, path+".max_body", "a message's body is at most %s", MaxMessage)
+func (rt *Route) checkStoring(r *report, path string) {
+	pointless := "does nothing on a route with a queue"
+	if rt.Publish != nil {
+		pointless = "does nothing on a route that publishes"
+		err := topic.Check(strings.Join(rt.Publish.Literals(), "x"))
+		r.require(err == nil, path+".publish", `%q is not a topic; write one such as user.registered or "order.{kind}"`, rt.Publish)
+		r.refuse(path, pointless, "path", "queue")
+	}
+	if rt.Queue != "" && rt.CORS != nil { // so that a page can follow its job
+		if rt.CORS.Expose = append(rt.CORS.Expose, "Location"); rt.CORS.Methods != nil {
+			rt.CORS.Methods = append(rt.CORS.Methods, http.MethodGet)
+		}
+	}
+	r.refuse(path, pointless, "upstream", "merge", "batch", "timeout", "jsonp", "internal", "fallback.upstream")
+	r.require(rt.Cache.Off || !r.has(path+".cache"), path+".cache", "%s", pointless)
+	r.require(rt.MaxBody <= MaxMessage, path+".max_body", "a stored body is at most %s", MaxMessage)
 	for i, p := range rt.Match {
-		r.require(!(&exchange.Request{Method: p.Method}).IsSafe(), index(path+".match", i), "a %s must change nothing; publish on a POST", p.Method)
+		r.require(!(&exchange.Request{Method: p.Method}).IsSafe(), index(path+".match", i), "a %s must change nothing; take a POST", p.Method)
 	}
 	for i := range rt.Limits {
-		r.refuse(index(path+".limits", i), "does nothing on a route that publishes", "divert")
+		r.refuse(index(path+".limits", i), pointless, "divert")
 	}
 }
 

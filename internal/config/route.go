@@ -19,6 +19,9 @@ type Route struct {
 	Batch *Batch `yaml:"batch"`
 	// Publish is the topic on which each request becomes a message, in place of an upstream.
 	Publish *template.Template `yaml:"publish"`
+	// Queue is where each request becomes a job, likewise.
+	Queue string   `yaml:"queue"`
+	Job   JobRules `yaml:"job"`
 	// Identity says whose Idempotency-Key it is.
 	Identity *template.Template `yaml:"identity"`
 	// Internal keeps clients from the route, which only pages can then reach.
@@ -45,7 +48,13 @@ type Route struct {
 	Fallback *Fallback  `yaml:"fallback"`
 }
 
-func (rt *Route) setDefaults() { rt.Cache.StaleIfError = 5 * time.Minute }
+func (rt *Route) setDefaults() {
+	rt.Cache.StaleIfError = 5 * time.Minute
+	rt.Job.setDefaults()
+}
+
+// Stores reports whether the route answers by storing the request, as a message or a job.
+func (rt *Route) Stores() bool { return rt.Publish != nil || rt.Queue != "" }
 
 func (c *Config) checkRoutes(r *report) {
 	names := slices.Sorted(maps.Keys(c.Routes))
@@ -61,6 +70,9 @@ func (c *Config) checkRoutes(r *report) {
 		rt.check(r, path)
 		rt.Exists.check(r, path+".exists", c.Filters)
 		c.checkStoresOf(rt, r, path)
+		if r.has(path + ".queue") {
+			requireNamed(r, path+".queue", "queue", rt.Queue, c.Queues)
+		}
 		for at, upstream := range rt.upstreams() {
 			requireNamed(r, path+at, "upstream", upstream, c.Upstreams)
 		}
@@ -105,7 +117,7 @@ func (rt *Route) check(r *report, path string) {
 // upstreams returns the names of those that the route uses, by their keys.
 func (rt *Route) upstreams() map[string]string {
 	all := map[string]string{}
-	if rt.Merge == nil && rt.Publish == nil {
+	if rt.Merge == nil && !rt.Stores() {
 		all[".upstream"] = rt.Upstream
 	}
 	for i, l := range rt.Limits {

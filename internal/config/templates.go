@@ -39,7 +39,7 @@ func (rt *Route) templates() map[string]template.Template {
 	if all[".cache.shard"] = rt.Cache.Shard; rt.Exists != nil {
 		all[".exists.key"] = rt.Exists.Key
 	}
-	for key, t := range map[string]*template.Template{".publish": rt.Publish, ".identity": rt.Identity} {
+	for key, t := range map[string]*template.Template{".publish": rt.Publish, ".identity": rt.Identity, ".job.unique": rt.Job.Unique, ".job.key": rt.Job.Key} {
 		if t != nil {
 			all[key] = *t
 		}
@@ -60,14 +60,14 @@ func (rt *Route) templates() map[string]template.Template {
 	return all
 }
 
-// ReadsBody reports whether the route publishes the body, or a template of its own or of its upstreams refers to it.
+// ReadsBody reports whether the route stores the body, or a template of its own or of its upstreams refers to it.
 func (c *Config) ReadsBody(rt *Route) bool {
 	all := slices.Collect(maps.Values(rt.templates()))
 	for _, name := range rt.upstreams() {
 		key, _ := c.Upstreams[name].Affinity()
 		all = append(all, key)
 	}
-	return rt.Publish != nil || slices.ContainsFunc(all, func(t template.Template) bool { return t.Uses(template.Body) })
+	return rt.Stores() || slices.ContainsFunc(all, func(t template.Template) bool { return t.Uses(template.Body) })
 }
 
 // checkTemplates finds the references that could never have a value.

@@ -19,13 +19,14 @@ var maxHeld = Load{100_000, 64 << 20}
 
 // A Dispatcher delivers the tasks of one source.
 type Dispatcher[T any] struct {
-	source Source[T]
-	epoch  string        // in its receipts, so that none from before a restart means anything
-	wake   chan struct{} // for one of those who wait, who passes it on
-	timer  *time.Timer
-	ctx    context.Context
-	stop   context.CancelFunc
-	done   chan struct{}
+	source  Source[T]
+	witness Witness[T]    // or nil
+	epoch   string        // in its receipts, so that none from before a restart means anything
+	wake    chan struct{} // for one of those who wait, who passes it on
+	timer   *time.Timer
+	ctx     context.Context
+	stop    context.CancelFunc
+	done    chan struct{}
 
 	mu     sync.Mutex
 	policy Policy
@@ -44,7 +45,8 @@ type Dispatcher[T any] struct {
 	turn           time.Time // of the next attempt
 	timerAt        time.Time
 	swept          time.Time
-	outage         bool // the last attempt was excused
+	outage         bool // the last attempt has failed in one
+	wary           bool // or one may be beginning
 }
 
 // Counts describe a dispatcher. The totals run from its start.
@@ -59,6 +61,7 @@ func New[T any](source Source[T], policy Policy) *Dispatcher[T] {
 		source: source, policy: policy, epoch: strings.ToLower(rand.Text()[:12]), wake: make(chan struct{}, 1), done: make(chan struct{}),
 		timer: time.NewTimer(0), leases: map[uint64]*Task[T]{}, lines: map[string][]*Task[T]{},
 	}
+	d.witness, _ = source.(Witness[T])
 	d.ctx, d.stop = context.WithCancel(context.Background())
 	go d.keepTime()
 	return d
@@ -97,6 +100,32 @@ func (d *Dispatcher[T]) Counts() Counts {
 	defer d.mu.Unlock()
 	d.counts.InFlight = len(d.leases)
 	return d.counts
+}
+
+// Recall gives the source back all tasks that wait, with those of each key in their order.
+func (d *Dispatcher[T]) Recall() []*Task[T] {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	tasks := d.ready.AppendToSlice(nil)
+	d.ready.Clear()
+	for _, t := range slices.Clone(d.alarms) {
+		if t.lease == 0 {
+			d.alarms.cancel(t)
+			tasks = append(tasks, t)
+		}
+	}
+	heads := tasks
+	for key, line := range d.lines {
+		tasks, d.lines[key] = append(tasks, line...), nil
+	}
+	for _, t := range heads {
+		delete(d.lines, t.Key)
+	}
+	for _, t := range tasks {
+		d.held.Add(-1, t.Size)
+	}
+	d.sleeping = Load{}
+	return tasks
 }
 
 // Visit shows each task that is held. The visitor must not keep it, nor call the dispatcher.

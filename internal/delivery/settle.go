@@ -22,7 +22,7 @@ const (
 func (d *Dispatcher[T]) Settle(receipts []string, outcome func(i int) Outcome) (stale []string, err error) {
 	var ended settlement[T]
 	d.mu.Lock()
-	now, waiting := clock.Now(), d.ready.Len()
+	now, waiting, cautious := clock.Now(), d.ready.Len(), d.outage || d.wary
 	for i, receipt := range receipts {
 		if t := d.leased(receipt, now); t != nil {
 			d.settle(t, outcome(i), now, &ended)
@@ -31,9 +31,13 @@ func (d *Dispatcher[T]) Settle(receipts []string, outcome func(i int) Outcome) (
 		}
 	}
 	for _, t := range slices.Backward(ended.untried) {
-		d.ready.PushFront(t)
+		if d.outage {
+			d.ready.PushBack(t)
+		} else {
+			d.ready.PushFront(t)
+		}
 	}
-	wake := d.ready.Len() > waiting || d.policy.Concurrency > 0
+	wake := d.ready.Len() > waiting || d.policy.Concurrency > 0 || cautious
 	d.mu.Unlock()
 	if wake {
 		d.Wake()
@@ -51,12 +55,34 @@ func (d *Dispatcher[T]) Extend(receipts []string, lease time.Duration) (stale []
 	now := clock.Now()
 	for _, receipt := range receipts {
 		if t := d.leased(receipt, now); t != nil {
-			d.setAlarm(t, now.Add(lease))
+			d.leaseUntil(t, now.Add(lease))
 		} else {
 			stale = append(stale, receipt)
 		}
 	}
 	return stale
+}
+
+// Leased shows the item of each receipt that is not stale. The visitor must not call the dispatcher.
+func (d *Dispatcher[T]) Leased(receipts []string, visit func(receipt string, item T)) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	now := clock.Now()
+	for _, receipt := range receipts {
+		if t := d.leased(receipt, now); t != nil {
+			visit(receipt, t.Item)
+		}
+	}
+}
+
+// Withdraw sees to it that a task is not begun again. An attempt that is under way keeps its place and its key until
+// it ends, and then the task is finished.
+func (d *Dispatcher[T]) Withdraw(t *Task[T]) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if t.withdrawn = true; t.lease == 0 && t.place > 0 {
+		d.setAlarm(t, clock.Now())
+	}
 }
 
 func (d *Dispatcher[T]) leased(receipt string, now time.Time) *Task[T] {
@@ -78,35 +104,57 @@ type settlement[T any] struct {
 func (d *Dispatcher[T]) settle(t *Task[T], o Outcome, now time.Time, ended *settlement[T]) {
 	d.alarms.cancel(t)
 	delete(d.leases, t.lease)
-	if t.lease = 0; o.Error != "" {
-		t.Error = strings.ToValidUTF8(o.Error[:min(len(o.Error), maxError)], "")
+	if t.lease, t.Result = 0, o.Result; o.Error != "" {
+		t.Error = brief(o.Error)
+	}
+	if o.Verdict != Untried {
+		d.outage, d.wary = o.Verdict == Excused || o.Verdict == Doubted, o.Pause > 0
+	}
+	if o.Pause > 0 {
+		d.turn = latest(d.turn, now.Add(o.Pause))
+	}
+	if o.Verdict == Doubted {
+		if t.doubts++; t.doubts > maxDoubts {
+			o.Verdict = Again
+		}
 	}
 	switch retry := d.policy.Retry; {
 	case o.Verdict == Untried:
 		t.Attempts--
 		d.counts.Delivered--
 		d.turn, ended.untried = latest(d.turn, now.Add(o.Wait)), append(ended.untried, t)
-	case o.Verdict == Done || d.policy.AtMostOnce:
+	case o.Verdict == Done || d.policy.AtMostOnce || t.withdrawn:
 		ended.finished = append(ended.finished, t)
-	case o.Verdict == Excused:
+		return
+	case o.Verdict == Excused || o.Verdict == Doubted:
 		t.Attempts--
-		t.Due, d.outage = now.Add(o.Wait), true
-		d.ready.PushBack(t)
-	case o.Verdict == Failed || retry.Attempts > 0 && t.Attempts >= retry.Attempts:
+		t.Due = now.Add(o.Wait)
+		d.ready.PushFront(t)
+	case o.Verdict == Failed || retry.Attempts > 0 && t.Attempts-t.Forgiven >= retry.Attempts:
 		d.doomed, ended.doomed = append(d.doomed, t), true
+		return
 	default:
 		if d.counts.Retried++; o.Verdict == Again {
-			o.Wait = max(o.Wait, backoff(retry, t.Attempts))
+			o.Wait = max(o.Wait, backoff(retry, t.Attempts-t.Forgiven))
 		}
-		switch t.Due = now.Add(o.Wait); {
-		case o.Wait == 0:
-			d.ready.PushBack(t)
-		case t.Key != "" || o.Wait <= longestSleep && !d.sleeping.Reaches(maxSleeping):
-			d.sleep(t)
-		default:
+		if t.Due = now.Add(o.Wait); !d.keeps(t, o.Wait) {
 			t.Due, ended.postponed = d.wakeTime(t), append(ended.postponed, t)
+			return
+		}
+		if o.Wait == 0 {
+			d.ready.PushBack(t)
+		} else {
+			d.sleep(t)
 		}
 	}
+	if d.witness != nil {
+		d.witness.Lingers(t, o.Verdict)
+	}
+}
+
+// keeps reports whether a task waits for its retry in memory.
+func (d *Dispatcher[T]) keeps(t *Task[T], wait time.Duration) bool {
+	return t.Key != "" || d.witness == nil && (wait == 0 || wait <= longestSleep && !d.sleeping.Reaches(maxSleeping))
 }
 
 // conclude tells the source.
@@ -150,7 +198,7 @@ func (d *Dispatcher[T]) postpone(tasks []*Task[T]) {
 func (d *Dispatcher[T]) Reject(tasks []*Task[T]) (room bool) {
 	d.mu.Lock()
 	for _, t := range tasks {
-		t.Key = "" // it holds none
+		t.Key, t.Error = "", brief(t.Error) // it holds no key
 		d.held.Add(1, t.Size)
 	}
 	d.doomed = append(d.doomed, tasks...)
@@ -201,4 +249,8 @@ func (d *Dispatcher[T]) release(tasks []*Task[T]) {
 	if wake {
 		d.Wake()
 	}
+}
+
+func brief(text string) string {
+	return strings.Clone(strings.ToValidUTF8(text[:min(len(text), maxError)], ""))
 }

@@ -28,10 +28,17 @@ const paceSlack = 10 * time.Millisecond
 // Pull leases up to limit tasks. It returns as soon as it has any, and with none when the wait or ctx ends. It
 // takes none for a consumer who has left meanwhile.
 func (d *Dispatcher[T]) Pull(ctx context.Context, consumer exchange.Client, limit int, wait time.Duration) []Attempt[T] {
-	ctx, cancel := context.WithTimeout(ctx, wait)
-	defer cancel()
-	return d.await(ctx, consumer, limit)
+	for end := clock.Now().Add(wait); ; {
+		spell, cancel := context.WithTimeout(ctx, min(end.Sub(clock.Now()), lookEvery))
+		attempts := d.await(spell, consumer, limit)
+		if cancel(); attempts != nil || !clock.Now().Before(end) || ctx.Err() != nil || d.ctx.Err() != nil || consumer.Gone() {
+			return attempts
+		}
+	}
 }
+
+// lookEvery is how soon a pull ends whose consumer has left.
+const lookEvery = time.Second
 
 // await takes tasks for a consumer, or with nil for weir itself, whose leases do not run out.
 func (d *Dispatcher[T]) await(ctx context.Context, consumer exchange.Client, limit int) []Attempt[T] {
@@ -70,7 +77,9 @@ func (d *Dispatcher[T]) take(limit int, own bool) (attempts []Attempt[T], finish
 		taken.Add(1, t.Size)
 		t.Attempts++
 		d.counts.Delivered++
-		d.spendTurn(now)
+		if d.spendTurn(now); d.witness != nil {
+			d.witness.Began(t)
+		}
 		attempt := Attempt[T]{Item: t.Item, Number: t.Attempts}
 		if d.policy.AtMostOnce && !own {
 			finished = append(finished, t)
@@ -83,7 +92,7 @@ func (d *Dispatcher[T]) take(limit int, own bool) (attempts []Attempt[T], finish
 }
 
 func (d *Dispatcher[T]) mayBegin(now time.Time) bool {
-	if d.paused || d.policy.Concurrency > 0 && len(d.leases) >= d.policy.Concurrency {
+	if d.paused || (d.outage || d.wary) && len(d.leases) > 0 || d.policy.Concurrency > 0 && len(d.leases) >= d.policy.Concurrency {
 		return false
 	}
 	if now.Before(d.turn) {
@@ -114,6 +123,8 @@ func (d *Dispatcher[T]) next(now time.Time) *Task[T] {
 		switch {
 		case t == nil:
 			return nil
+		case t.withdrawn:
+			d.release([]*Task[T]{t})
 		case d.policy.HasExpired(t.Since, now):
 			t.Error = d.policy.ExpiryError(t.Error)
 			d.doomed = append(d.doomed, t)
@@ -126,16 +137,26 @@ func (d *Dispatcher[T]) next(now time.Time) *Task[T] {
 	}
 }
 
-// candidate prefers a task that has been here before. After an excused failure it prefers a new one, since the
-// same few might otherwise be the cause of an outage and all of its probes.
-func (d *Dispatcher[T]) candidate() (t *Task[T]) {
-	if d.outage || d.ready.Len() == 0 {
-		d.outage, t = false, d.fresh()
+// lookAhead is how many tasks there are to choose an outage's probe from.
+const lookAhead = 5000
+
+// candidate prefers a task that has been here before. In an outage it prefers the newest, since those in front may be
+// the outage's cause, and would be all of its probes.
+func (d *Dispatcher[T]) candidate() *Task[T] {
+	for d.ready.Len() == 0 || d.outage && d.ready.Len() < lookAhead {
+		t := d.fresh()
+		if t == nil {
+			break
+		}
+		d.ready.PushBack(t)
 	}
-	if t == nil && d.ready.Len() > 0 {
-		t = d.ready.PopFront()
+	switch {
+	case d.ready.Len() == 0:
+		return nil
+	case d.outage:
+		return d.ready.PopBack()
 	}
-	return t
+	return d.ready.PopFront()
 }
 
 // fresh returns the source's next task whose key is free, and lines up those before it.
@@ -160,11 +181,18 @@ func (d *Dispatcher[T]) fresh() *Task[T] {
 
 func (d *Dispatcher[T]) lease(t *Task[T], now time.Time, own bool) (receipt string) {
 	d.lastLease++
-	t.lease, d.leases[d.lastLease] = d.lastLease, t
+	t.lease, t.began, d.leases[d.lastLease] = d.lastLease, now, t
 	if !own {
-		d.setAlarm(t, now.Add(d.policy.Lease))
+		d.leaseUntil(t, now.Add(d.policy.Lease))
 	}
 	return string(strconv.AppendUint(append(make([]byte, 0, 32), d.epoch...), t.lease, 10))
+}
+
+func (d *Dispatcher[T]) leaseUntil(t *Task[T], end time.Time) {
+	if t.Timeout > 0 && end.Sub(t.began) > t.Timeout {
+		end = t.began.Add(t.Timeout)
+	}
+	d.setAlarm(t, end)
 }
 
 // HasExpired reports whether work whose age began at this time is to be given up.

@@ -22,10 +22,19 @@ type Task[T any] struct {
 	Error    string
 	// Due is the earliest time for the next attempt.
 	Due time.Time
+	// Forgiven is how many of the Attempts do not count toward the limit.
+	Forgiven int
+	// Timeout ends an attempt's lease, however that is extended. Zero means never.
+	Timeout time.Duration
+	// Result is that of the last attempt's outcome.
+	Result any
 
-	lease uint64    // zero unless an attempt is under way
-	alarm time.Time // when its lease or its wait ends
-	place int       // among the alarms, from 1; zero if it has none
+	doubts    int
+	withdrawn bool
+	began     time.Time // the last attempt
+	lease     uint64    // zero unless an attempt is under way
+	alarm     time.Time // when its lease or its wait ends
+	place     int       // among the alarms, from 1; zero if it has none
 }
 
 // A Source supplies tasks, and keeps what has become of them. It calls [Dispatcher.Wake] when it has more.
@@ -40,6 +49,15 @@ type Source[T any] interface {
 	Postpone([]*Task[T]) error
 }
 
+// A Witness is a source that ranks its tasks and keeps their history. Each task without a key goes back to it after
+// a failed attempt. These calls must not wait, nor call the dispatcher.
+type Witness[T any] interface {
+	// Began tells of an attempt.
+	Began(*Task[T])
+	// Lingers tells that one has ended, and the task stays with the dispatcher.
+	Lingers(*Task[T], Verdict)
+}
+
 // A Verdict is how an attempt has ended.
 type Verdict uint8
 
@@ -51,6 +69,7 @@ const (
 	Failed           // for good
 	Untried          // it was not begun after all, and no other is to be for Wait
 	Excused          // it failed in an outage, which says nothing about the task and is not counted
+	Doubted          // likewise, but it may be the cause, so after maxDoubts it is counted
 )
 
 // An Outcome is a verdict with its particulars.
@@ -58,7 +77,12 @@ type Outcome struct {
 	Verdict Verdict
 	Error   string
 	Wait    time.Duration
+	// Pause, on a failure, makes further attempts go one at a time, and the next only after this long.
+	Pause  time.Duration
+	Result any
 }
+
+const maxDoubts = 20
 
 // A Policy is a dispatcher's settings. The zero one gives up on nothing.
 type Policy struct {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/weirproxy/weir/internal/clock"
+	"github.com/weirproxy/weir/internal/config"
 )
 
 // sweepEvery is how often the tasks that wait are looked through for expired ones.
@@ -32,7 +33,7 @@ func (d *Dispatcher[T]) ring(now time.Time) *settlement[T] {
 	d.timerAt = time.Time{}
 	for t := d.alarms.rung(now); t != nil; t = d.alarms.rung(now) {
 		if t.lease != 0 { // which has been wait enough
-			d.settle(t, Outcome{Verdict: Requeued, Error: "the lease ran out without an ack"}, now, ended)
+			d.settle(t, Outcome{Verdict: Requeued, Error: t.lapse()}, now, ended)
 		} else {
 			d.sleeping.Add(-1, t.Size)
 			d.ready.PushBack(t)
@@ -100,4 +101,12 @@ func (d *Dispatcher[T]) ringAt(at time.Time) {
 		d.timerAt = at
 		d.timer.Reset(at.Sub(clock.Now()))
 	}
+}
+
+// lapse returns why a task's lease has ended.
+func (t *Task[T]) lapse() string {
+	if t.Timeout > 0 && t.alarm.Sub(t.began) >= t.Timeout {
+		return "timed out after " + config.Lifetime(t.Timeout).String()
+	}
+	return "the lease ran out without an ack"
 }

@@ -10,12 +10,18 @@ const (
 	RequestID      = "X-Request-Id"
 )
 
-// IsForwarding reports whether the field is one in which proxies describe the original request.
+// IsForwarding reports whether the field is one in which proxies describe the original request or its sender.
 // Underscores count as hyphens, as they do for origins that use CGI's names.
 func (f Field) IsForwarding() bool {
 	if f.Name[0]|0x20 != 'x' {
-		return f.Is("Forwarded")
+		return f.Is("Forwarded") || f.IsIdentity()
 	}
 	f.Name = strings.ReplaceAll(f.Name, "_", "-")
 	return HasPrefixFold(f.Name, "X-Forwarded-") || f.Is("X-Real-IP")
 }
+
+// Identity is the field in which a push has the claims of a token that weir has verified.
+const Identity = "Weir-Identity"
+
+// IsIdentity reports whether the field is that one, however a backend might spell it.
+func (f Field) IsIdentity() bool { return f.Is(Identity) || f.Is("Weir_Identity") }

@@ -46,8 +46,8 @@ func (g *Gateway) CheckSwitch(name string, s control.Switch) error {
 		return &client.Error{Status: http.StatusNotFound, Detail: fmt.Sprintf("no route is named %q", name)}
 	case s.Mode == client.Fallback && cfg.Fallback == nil:
 		return fmt.Errorf("route %s has no fallback", name)
-	case cfg.Publish != nil && (s.TTL != 0 || s.Mode == client.CacheOnly):
-		return fmt.Errorf("route %s publishes, and has no cache", name)
+	case cfg.Stores() && (s.TTL != 0 || s.Mode == client.CacheOnly):
+		return fmt.Errorf("route %s stores requests, and has no cache", name)
 	case s.TTL != 0 && cfg.Merge != nil:
 		return fmt.Errorf("route %s is a merge; give the ttl to its parts' routes", name)
 	case s.TTL != 0 && cfg.Cache.Off:

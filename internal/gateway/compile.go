@@ -37,9 +37,12 @@ func (g *Gateway) compile(p *plan, name string, pattern route.Pattern) *compiled
 	if cfg.Batch == nil { // which asks for each id
 		r.exists = c.exists()
 	}
-	if cfg.Publish != nil {
-		r.publisher = c.publisher()
-	} else if cfg.Merge == nil {
+	switch {
+	case cfg.Publish != nil:
+		r.storer = c.publisher()
+	case cfg.Queue != "":
+		r.storer, p.followed[name] = c.enqueuer(), &compiledRoute{name: name, guard: r.guard, observer: r.observer}
+	case cfg.Merge == nil:
 		r.main = c.way(cfg.Upstream)
 	}
 	for _, limit := range cfg.Limits {

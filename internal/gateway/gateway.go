@@ -2,6 +2,7 @@
 package gateway
 
 import (
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -61,6 +62,9 @@ func (g *Gateway) serve(req *exchange.Request, resp *exchange.Response) (route *
 	plan := g.plan.Load()
 	if err := admit(req, plan.config.TrustedProxies); err != nil {
 		return nil, err
+	}
+	if len(plan.followed) > 0 && strings.HasPrefix(req.Target, jobsPath) {
+		return plan.follow(req.Path()[len(jobsPath):], req, resp)
 	}
 	if route, err = plan.match(req); err != nil {
 		return nil, err

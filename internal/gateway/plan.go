@@ -14,6 +14,7 @@ import (
 	"github.com/weirproxy/weir/internal/filter"
 	"github.com/weirproxy/weir/internal/guard"
 	"github.com/weirproxy/weir/internal/httpcache"
+	"github.com/weirproxy/weir/internal/jobs"
 	"github.com/weirproxy/weir/internal/route"
 	"github.com/weirproxy/weir/internal/stores"
 	"github.com/weirproxy/weir/internal/upstream"
@@ -24,6 +25,7 @@ import (
 type plan struct {
 	*basis
 	routes      route.Table[*compiledRoute]
+	followed    map[string]*compiledRoute // the routes with a queue, as far as they guard their jobs
 	stopWarming context.CancelFunc
 }
 
@@ -47,6 +49,7 @@ type Surroundings struct {
 	Filter  func(name string) *filter.Filter
 	Stores  map[string]*stores.Store
 	Bus     *bus.Bus
+	Jobs    *jobs.Jobs
 }
 
 // Apply makes cfg the configuration for new requests. The channel is closed once each warm response has
@@ -91,7 +94,7 @@ func (g *Gateway) Apply(cfg *config.Config, around Surroundings) (warmed <-chan 
 // install compiles the routes and puts them to use.
 func (g *Gateway) install(b *basis) (warmed <-chan struct{}) {
 	warming, stopWarming := context.WithCancel(context.Background())
-	p, pages := &plan{basis: b, stopWarming: stopWarming}, map[*compiledRoute]*config.Route{}
+	p, pages := &plan{basis: b, followed: map[string]*compiledRoute{}, stopWarming: stopWarming}, map[*compiledRoute]*config.Route{}
 	for name, r := range b.config.Routes {
 		for _, pattern := range r.Match {
 			compiled := g.compile(p, name, pattern)

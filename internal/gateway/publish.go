@@ -1,11 +1,7 @@
 package gateway
 
 import (
-	"cmp"
-	"errors"
 	"net/http"
-	"slices"
-	"strings"
 
 	"github.com/weirproxy/weir/internal/bus"
 	"github.com/weirproxy/weir/internal/exchange"
@@ -25,18 +21,15 @@ type publisher struct {
 }
 
 func (c compilation) publisher() *publisher {
-	p := &publisher{
-		bus: c.plan.Bus, route: c.route.name, topic: c.config.Publish.MustBind(c.params), fields: rewrite.RequestFields(c.config.Headers.Request, c.params),
+	return &publisher{
+		bus: c.plan.Bus, route: c.route.name, topic: c.config.Publish.MustBind(c.params), identity: c.bind(c.config.Identity),
+		fields: rewrite.RequestFields(c.config.Headers.Request, c.params),
 	}
-	if c.config.Identity != nil {
-		p.identity = new(c.config.Identity.MustBind(c.params))
-	}
-	return p
 }
 
 func (p *publisher) Serve(req *exchange.Request, resp *exchange.Response) error {
 	if req.IsSafe() {
-		return exchange.MethodNotAllowed("POST, PUT, PATCH, DELETE")
+		return errSafeMethod
 	}
 	name, err := p.topicFor(req)
 	if err != nil {
@@ -46,21 +39,13 @@ func (p *publisher) Serve(req *exchange.Request, resp *exchange.Response) error 
 	header := append(make(exchange.Header, 0, len(req.Header)), req.Header...)
 	header.Del(message.DelayField, req.Credential)
 	draft := message.FromRequest(name, p.fields.Append(header[:0], header, req), req.Body.Bytes)
-	draft.Publisher, draft.Claims = p.route+" "+p.identityOf(req), req.Claims
+	draft.Publisher, draft.Claims = p.route+" "+callerOf(req, p.identity), req.Claims
 
 	result := p.bus.Publish([]message.Draft{draft}, true)[0]
-	switch {
-	case result.Status() == http.StatusServiceUnavailable: // for reasons that are no business of a client's
-		return &exchange.Error{
-			Status: result.Status(), Code: "destination_unavailable", Cause: errors.New(result.Err.Detail),
-			Detail: "the message is not confirmed; try again, with the same Idempotency-Key",
-		}
-	case result.Err != nil:
-		return exchange.Refuse(result.Status(), "%s", result.Err.Detail)
+	if result.Err != nil {
+		return refusalToStore(result.Err)
 	}
-	resp.Status, resp.Body = result.Status(), exchange.Whole(append(result.AppendJSON(nil), '\n'))
-	resp.Header.Add("Content-Type", "application/json")
-	resp.Header.Add("Cache-Control", "no-store")
+	answerJSON(resp, result.Status(), result.AppendJSON(nil))
 	return nil
 }
 
@@ -74,16 +59,4 @@ func (p *publisher) topicFor(req *exchange.Request) (name string, err error) {
 		return value
 	}))
 	return name, err
-}
-
-// identityOf returns whose Idempotency-Key a request's is, so that nobody's can make another's message a duplicate.
-func (p *publisher) identityOf(req *exchange.Request) string {
-	if p.identity != nil && !p.identity.Lacks(req) {
-		return "identity " + p.identity.Expand(req)
-	}
-	if subject := (template.Ref{Source: template.JWT, Name: "sub"}).First(req); subject != "" {
-		return "subject " + subject
-	}
-	credential := cmp.Or(req.Header.Get(req.Credential), req.Header.Get("Authorization"))
-	return "credential " + cmp.Or(credential, strings.Join(slices.Collect(req.Header.Values("Cookie")), "; "))
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/weirproxy/weir/client"
 	"github.com/weirproxy/weir/internal/config"
+	"github.com/weirproxy/weir/internal/exchange"
 	"github.com/weirproxy/weir/internal/httpcache"
 )
 
@@ -43,6 +44,11 @@ func (g *Gateway) Purge(asked client.Purge) (client.Purged, error) {
 		Tags: asked.Tags, URLs: urls, Prefixes: prefixes, Routes: asked.Routes, Soft: asked.Soft,
 	})
 	return purged, nil
+}
+
+// Invalidate drops what a queued write may have changed, now that it has succeeded.
+func (g *Gateway) Invalidate(req *exchange.Request, resp *exchange.Response) {
+	g.store.Invalidate(req, resp, g.plan.Load().withKeyed)
 }
 
 func parseLocations(texts []string) ([]config.Location, error) {

@@ -27,9 +27,9 @@ type compiledRoute struct {
 	exists     func(*exchange.Request) bool // or nil
 	jsonp      string
 	main       way
-	page       *compose.Page  // in place of main
-	publisher  *publisher     // likewise
-	diverts    map[string]way // by upstream
+	page       *compose.Page    // in place of main
+	storer     exchange.Handler // likewise
+	diverts    map[string]way   // by upstream
 	fallback   *fallback
 	compressor *compress.Compressor
 	response   *rewrite.Fields
@@ -105,8 +105,8 @@ func (r *compiledRoute) ask(req *exchange.Request, resp *exchange.Response, dive
 	}
 	way := r.main
 	switch {
-	case r.publisher != nil:
-		return r.publisher.Serve(req, resp)
+	case r.storer != nil:
+		return r.storer.Serve(req, resp)
 	case divert != "":
 		way = r.diverts[divert]
 	case r.page != nil && r.switched.Mode == client.CacheOnly:

@@ -21,7 +21,7 @@ func (g *Gateway) Status() client.Status {
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.config.Routes)) {
 		cfg, counters := p.config.Routes[name], g.metrics.Route(name)
-		r := client.RouteStatus{Name: name, Upstream: cfg.Upstream, Cache: map[string]uint64{}}
+		r := client.RouteStatus{Name: name, Upstream: cfg.Upstream, Queue: cfg.Queue, Cache: map[string]uint64{}}
 		if cfg.Publish != nil {
 			r.Publish = cfg.Publish.String()
 		}

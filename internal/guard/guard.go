@@ -71,6 +71,14 @@ func (g *Guard) admit(req *exchange.Request, pass *Pass) error {
 	return pass.awaitTurn(req)
 }
 
+// Identify checks only who a request is from.
+func (g *Guard) Identify(req *exchange.Request) error {
+	if err := g.checkAccess(req); err != nil {
+		return err
+	}
+	return g.auth.check(req)
+}
+
 // AdmitPart is Admit without the limits, for a part of a page.
 func (g *Guard) AdmitPart(req *exchange.Request) error {
 	req.Claims = ""

@@ -192,7 +192,7 @@ func (p *policy) appendForwarding(b []byte, req *exchange.Request) []byte {
 }
 
 func describesSite(f exchange.Field) bool {
-	return f.IsForwarding() && !f.Is(exchange.ForwardedFor) && !f.Is("X-Real-IP")
+	return f.IsForwarding() && !f.Is(exchange.ForwardedFor) && !f.Is("X-Real-IP") && !f.IsIdentity()
 }
 
 // target returns a target without the query parameters that the route ignores.

@@ -104,8 +104,8 @@ func (s *Stage) KeyedTargets(req *exchange.Request) (targets []string) {
 	return targets
 }
 
-// invalidate drops what a successful write may have changed (RFC 9111, 4.4).
-func (s *Stage) invalidate(req *exchange.Request, resp *exchange.Response) {
+// Invalidate drops what a successful write may have changed (RFC 9111, 4.4). It is given a Route's AsKeyed.
+func (s *Store) Invalidate(req *exchange.Request, resp *exchange.Response, asKeyed func([]config.Location) ([]config.Location, bool)) {
 	changed := []config.Location{{Host: req.Site, Target: req.Target}}
 	for _, f := range resp.Header {
 		if !f.Is("Location") && !f.Is("Content-Location") {
@@ -120,6 +120,6 @@ func (s *Stage) invalidate(req *exchange.Request, resp *exchange.Response) {
 			changed = append(changed, config.Location{Host: req.Site, Target: u.RequestURI()})
 		}
 	}
-	changed, shared := s.asKeyed(changed)
-	s.store.Purge(Purge{URLs: changed, Here: !shared})
+	changed, shared := asKeyed(changed)
+	s.Purge(Purge{URLs: changed, Here: !shared})
 }

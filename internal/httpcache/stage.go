@@ -82,7 +82,7 @@ func (s *Stage) Serve(req *exchange.Request, resp *exchange.Response) error {
 	if !req.IsRead() {
 		err := s.forward(req, resp)
 		if err == nil && !req.IsSafe() && resp.Status < http.StatusBadRequest {
-			s.invalidate(req, resp)
+			s.store.Invalidate(req, resp, s.asKeyed)
 		}
 		return err
 	}

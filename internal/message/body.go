@@ -25,6 +25,9 @@ func bodyOf(data []byte, parsed bool) Body {
 	return Body{data, !tooDeep(data) && (parsed || gjson.ValidBytes(data)) && utf8.Valid(data)}
 }
 
+// IsEmbeddable is IsJSON for what has been parsed as JSON already.
+func IsEmbeddable(json []byte) bool { return bodyOf(json, true).IsJSON }
+
 func tooDeep(json []byte) bool {
 	if bytes.Count(json, []byte("["))+bytes.Count(json, []byte("{")) <= maxDepth {
 		return false

@@ -2,6 +2,7 @@ package message
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -23,7 +24,7 @@ const (
 	IdempotencyField = "Idempotency-Key"
 	KeyField         = "Weir-Key"
 	DelayField       = "Weir-Delay"
-	IdentityField    = "Weir-Identity"
+	IdentityField    = exchange.Identity
 )
 
 const (
@@ -53,7 +54,7 @@ type Draft struct {
 func FromRequest(topic string, header exchange.Header, body []byte) Draft {
 	d := Draft{
 		Topic: topic, Body: bytes.Clone(body), Key: strings.Clone(header.Get(KeyField)), Delay: strings.Clone(header.Get(DelayField)),
-		IdempotencyKey: strings.Clone(strings.Trim(header.Get(IdempotencyField), `"`)), // the field's specification has it in quotes
+		IdempotencyKey: IdempotencyKeyIn(header),
 	}
 	if header.MediaType() == "application/x-www-form-urlencoded" && exchange.IsJSON(body) { // as curl labels anything
 		header.Del("Content-Type")
@@ -94,13 +95,24 @@ func (d *Draft) Message(now time.Time) (*Message, *client.Error) {
 	return &Message{Topic: d.Topic, Key: d.Key, Header: d.Header, Body: bodyOf(d.Body, d.Parsed), Published: now, Due: now.Add(delay)}, nil
 }
 
-func (d *Draft) check() error {
-	switch {
-	case len(d.Key) > maxKey || !isLine(d.Key):
-		return fmt.Errorf("a message's key is one line of at most %d bytes", maxKey)
-	case len(d.IdempotencyKey) > maxKey:
+// CheckKeys checks a key for order and one for idempotency.
+func CheckKeys(order, idempotency string) error {
+	if len(order) > maxKey || !isLine(order) {
+		return fmt.Errorf("a key is one line of at most %d bytes", maxKey)
+	}
+	if len(idempotency) > maxKey {
 		return fmt.Errorf("an idempotency key is at most %d bytes", maxKey)
-	case len(d.Header) > maxFields || config.Size(d.Header.Size()) > maxHeader:
+	}
+	return nil
+}
+
+// IdempotencyKeyIn returns that of a request, which the field's specification has in quotes.
+func IdempotencyKeyIn(header exchange.Header) string {
+	return strings.Clone(strings.Trim(header.Get(IdempotencyField), `"`))
+}
+
+func (d *Draft) check() error {
+	if len(d.Header) > maxFields || config.Size(d.Header.Size()) > maxHeader {
 		return fmt.Errorf("a message has at most %d headers, of %s in all", maxFields, maxHeader)
 	}
 	for _, f := range d.Header {
@@ -114,7 +126,7 @@ func (d *Draft) check() error {
 			return fmt.Errorf("the header %.100s is not one line of UTF-8", f.Name)
 		}
 	}
-	return topic.Check(d.Topic)
+	return cmp.Or(CheckKeys(d.Key, d.IdempotencyKey), topic.Check(d.Topic))
 }
 
 func isLine(text string) bool { return httpguts.ValidHeaderFieldValue(text) && utf8.ValidString(text) }

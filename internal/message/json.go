@@ -19,7 +19,12 @@ func (m *Message) AppendJSON(b []byte, header exchange.Header, body Body) []byte
 		b = AppendString(append(b, `,"key":`...), m.Key)
 	}
 	b = AppendTime(append(b, `,"published":`...), m.Published)
-	b = append(b, `,"headers":{`...)
+	return AppendContent(append(b, ','), header, body)
+}
+
+// AppendContent appends the members for a header and a body.
+func AppendContent(b []byte, header exchange.Header, body Body) []byte {
+	b = append(b, `"headers":{`...)
 	for i, f := range header {
 		same := func(other exchange.Field) bool { return other.Is(f.Name) }
 		if slices.ContainsFunc(header[:i], same) {

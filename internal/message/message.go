@@ -37,17 +37,18 @@ func (m *Message) Size() int {
 	return overhead + len(m.ID) + len(m.Topic) + len(m.Key) + m.Header.Size() + len(m.Data) + len(m.Error)
 }
 
-var idCoding = base32.NewEncoding("0123456789abcdefghjkmnpqrstvwxyz").WithPadding(base32.NoPadding)
+// IDCoding writes the ids of messages and of jobs.
+var IDCoding = base32.NewEncoding("0123456789abcdefghjkmnpqrstvwxyz").WithPadding(base32.NoPadding)
 
 // NewID returns an id that nobody can guess.
 func NewID() string {
 	var random [dedupe.KeySize]byte
 	rand.Read(random[:])
-	return idCoding.EncodeToString(random[:])
+	return IDCoding.EncodeToString(random[:])
 }
 
 // IDOf returns the id of the message that an idempotency key was first given for.
 func IDOf(key dedupe.Key) string {
 	identity := key.Identity()
-	return idCoding.EncodeToString(identity[:])
+	return IDCoding.EncodeToString(identity[:])
 }

@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"iter"
 	"time"
-	"unsafe"
 
 	"github.com/weirproxy/weir/internal/dedupe"
 	"github.com/weirproxy/weir/internal/exchange"
@@ -34,11 +33,7 @@ func Append(record []byte, m *Message) []byte {
 	w.String(m.ID)
 	w.String(m.Topic)
 	w.String(m.Key)
-	w.Int(int64(len(m.Header)))
-	for _, f := range m.Header {
-		w.String(f.Name)
-		w.String(f.Value)
-	}
+	WriteHeader(&w, m.Header)
 	w.Bool(m.IsJSON)
 	w.Bytes(m.Data)
 	if w.String(m.To); m.To != "" {
@@ -75,25 +70,35 @@ func (s Stored) RememberKey(keys *dedupe.Table) {
 // The store's checksums vouch for the bytes.
 func (s Stored) Decode() *Message {
 	r := pack.Reader{Rest: bytes.Clone(s)}
-	text := func() string {
-		b := r.Bytes()
-		return unsafe.String(unsafe.SliceData(b), len(b))
-	}
 	m := &Message{Once: dedupe.KeyFrom(r.Bytes()), Published: r.Time()}
 	m.Due = m.Published.Add(time.Duration(r.Int()) * time.Microsecond)
-	m.ID, m.Topic, m.Key = text(), text(), text()
-	if n := r.Count(); n > 0 {
-		m.Header = make(exchange.Header, n)
-	}
-	for i := range m.Header {
-		m.Header[i] = exchange.Field{Name: text(), Value: text()}
-	}
-	m.IsJSON, m.Data = r.Bool(), r.Bytes()
-	if m.To = text(); m.To != "" {
-		m.Attempts, m.Error, m.At = int(r.Int()), text(), r.Time()
+	m.ID, m.Topic, m.Key = r.Borrowed(), r.Borrowed(), r.Borrowed()
+	m.Header, m.IsJSON, m.Data = ReadHeader(&r), r.Bool(), r.Bytes()
+	if m.To = r.Borrowed(); m.To != "" {
+		m.Attempts, m.Error, m.At = int(r.Int()), r.Borrowed(), r.Time()
 	}
 	return m
 }
 
 // DecodeOne returns the message in a record of one.
 func DecodeOne(record []byte) *Message { return Stored(record[min(lengthSize, len(record)):]).Decode() }
+
+// WriteHeader appends a header's fields.
+func WriteHeader(w *pack.Writer, header exchange.Header) {
+	w.Int(int64(len(header)))
+	for _, f := range header {
+		w.String(f.Name)
+		w.String(f.Value)
+	}
+}
+
+// ReadHeader returns what WriteHeader has written, borrowing from the reader.
+func ReadHeader(r *pack.Reader) (header exchange.Header) {
+	if n := r.Count(); n > 0 {
+		header = make(exchange.Header, n)
+	}
+	for i := range header {
+		header[i] = exchange.Field{Name: r.Borrowed(), Value: r.Borrowed()}
+	}
+	return header
+}

@@ -18,16 +18,6 @@ var (
 	busFull       = describe("weir_bus_full", "1 while publishers are refused for lack of room.")
 	listeners     = describe("weir_bus_listeners", "Readers of the live broadcast.")
 	listenersCut  = describe("weir_bus_listeners_cut_total", "Readers of the live broadcast that fell too far behind.")
-
-	groupBacklog   = describe("weir_group_backlog", "Messages neither acked nor dead.", "group")
-	groupBytes     = describe("weir_group_backlog_bytes", "Size of the backlog.", "group")
-	groupInFlight  = describe("weir_group_in_flight", "Attempts under way.", "group")
-	groupOldest    = describe("weir_group_oldest_age_seconds", "Age of the backlog's oldest message.", "group")
-	groupDead      = describe("weir_group_dead_letters", "Dead letters kept.", "group")
-	groupPaused    = describe("weir_group_paused", "1 while a group is paused.", "group")
-	groupDetached  = describe("weir_group_detached", "1 while a group only keeps its messages.", "group")
-	groupDelivered = describe("weir_group_delivered_total", "Attempts begun.", "group")
-	groupOutcomes  = describe("weir_group_outcomes_total", "Messages acked, retried, dead or skipped.", "group", "outcome")
 )
 
 // WatchBus reports on the bus and its groups, which it reads at each scrape.
@@ -46,18 +36,9 @@ func (r *Registry) WatchBus(read func() client.BusStatus) {
 		out <- gauge(listeners, b.Listeners)
 		out <- counter(listenersCut, b.ListenersCut)
 		for _, g := range b.Groups {
-			out <- gauge(groupBacklog, g.Backlog, g.Name)
-			out <- gauge(groupBytes, int(g.BacklogBytes), g.Name)
-			out <- gauge(groupInFlight, g.InFlight, g.Name)
-			out <- prometheus.MustNewConstMetric(groupOldest, prometheus.GaugeValue, g.OldestAge, g.Name)
+			groups.report(out, g.GroupState)
 			out <- gauge(groupDead, g.Dead, g.Name)
-			out <- flag(groupPaused, g.Paused, g.Name)
-			out <- flag(groupDetached, g.Detached != "", g.Name)
-			out <- counter(groupDelivered, g.Totals.Delivered, g.Name)
-			out <- counter(groupOutcomes, g.Totals.Acked, g.Name, "acked")
-			out <- counter(groupOutcomes, g.Totals.Retried, g.Name, "retried")
-			out <- counter(groupOutcomes, g.Totals.Dead, g.Name, "dead")
-			out <- counter(groupOutcomes, g.Totals.Skipped, g.Name, "skipped")
+			out <- counter(groups.outcomes, g.Totals.Skipped, g.Name, "skipped")
 		}
 	}))
 }

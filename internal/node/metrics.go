@@ -7,6 +7,7 @@ func (n *Node) register(r *metrics.Registry) {
 	r.WatchStores(n.state.stores.Status)
 	r.WatchFilters(n.state.filters.Status)
 	r.WatchBus(n.state.bus.Status)
+	r.WatchJobs(n.state.jobs.Queues, n.state.jobs.Schedules)
 	r.Gauge("weir_connections", "Clients' open connections.",
 		func() float64 { return float64(n.clients.Connections()) })
 	r.Counter("weir_tls_handshake_failures_total", "Clients' TLS handshakes that failed or timed out.",

@@ -71,7 +71,7 @@ func Start(source config.Source, version string) (*Node, error) {
 		n.close()
 		return nil, err
 	}
-	n.api = wire.NewServer(api.New(n, n.state.bus, registry.Handler()))
+	n.api = wire.NewServer(api.New(n, n.state.bus, n.state.jobs, registry.Handler()))
 	n.api.SetLimits(api.Limits)
 	n.register(registry)
 
@@ -87,7 +87,7 @@ func Start(source config.Source, version string) (*Node, error) {
 	case <-warmed:
 	case <-time.After(warmWait):
 	}
-	if len(cfg.Routes)+len(cfg.Groups) == 0 {
+	if len(cfg.Routes)+len(cfg.Groups)+len(cfg.Queues) == 0 {
 		slog.Warn("there are no routes, so every request gets 404")
 	}
 	n.ready.Store(true)
@@ -99,10 +99,10 @@ func (n *Node) apply(cfg *config.Config) (warmed <-chan struct{}, err error) {
 	if filepath.Clean(cfg.Data) != filepath.Clean(n.config.Data) {
 		return nil, errors.New("data: changing the data folder needs a restart")
 	}
-	if len(n.config.Routes) > 0 && len(cfg.Routes)+len(cfg.Upstreams)+len(cfg.Groups) == 0 {
+	if len(n.config.Routes)+len(n.config.Groups)+len(n.config.Queues) > 0 && len(cfg.Routes)+len(cfg.Upstreams)+len(cfg.Groups)+len(cfg.Queues) == 0 {
 		return nil, errors.New("the file has no routes or upstreams, as if it were only half saved; to serve nothing, restart")
 	}
-	if err := n.state.bus.Check(cfg); err != nil {
+	if err := errors.Join(n.state.bus.Check(cfg), n.state.jobs.Check(cfg)); err != nil {
 		return nil, err
 	}
 	token := cmp.Or(cfg.API.Token, os.Getenv("WEIR_TOKEN"))
@@ -128,8 +128,9 @@ func (n *Node) apply(cfg *config.Config) (warmed <-chan struct{}, err error) {
 	n.certs.Apply(cfg.TLS)
 	n.state.filters.Apply(cfg.Filters)
 	n.state.bus.Apply(cfg) // first, so that a new group misses nothing from a new route
+	n.state.jobs.Apply(cfg)
 	stores, retire := n.state.stores.Apply(cfg.Stores)
-	warmed = n.gateway.Apply(cfg, gateway.Surroundings{OwnHost: next.ownHost(), Filter: n.state.filters.Get, Stores: stores, Bus: n.state.bus})
+	warmed = n.gateway.Apply(cfg, gateway.Surroundings{OwnHost: next.ownHost(), Filter: n.state.filters.Get, Stores: stores, Bus: n.state.bus, Jobs: n.state.jobs})
 	retire()
 	n.listeners.handOver(next, n.clients.Start)
 	n.apiListeners.handOver(nextAPI, n.api.Start)
@@ -183,6 +184,7 @@ func (n *Node) Shutdown(ctx context.Context) {
 
 	var deliveries sync.WaitGroup
 	deliveries.Go(func() { n.state.bus.Quiesce(ctx) })
+	deliveries.Go(func() { n.state.jobs.Quiesce(ctx) })
 	if cut := n.clients.Drain(ctx); cut > 0 {
 		slog.Warn("stopped waiting for open connections", "cut", cut)
 	}
@@ -229,6 +231,6 @@ func (n *Node) Status() client.Status {
 	status.Version, status.Started, status.Loaded = n.version, n.started, n.loaded
 	status.Listen, status.Connections = n.listeners.addresses(), n.clients.Connections()
 	status.Switches, status.Stores, status.Filters = n.state.switches.List(), n.state.stores.Status(), n.state.filters.Status()
-	status.Bus = n.state.bus.Status()
+	status.Bus, status.Queues, status.Schedules = n.state.bus.Status(), n.state.jobs.Queues().Queues, n.state.jobs.Schedules()
 	return status
 }

@@ -4,10 +4,11 @@ import (
 	"context"
 
 	"github.com/weirproxy/weir/client"
+	"github.com/weirproxy/weir/internal/exchange"
 	"github.com/weirproxy/weir/internal/upstream"
 )
 
-// outlets are what the bus's groups deliver to. Groups start just before the gateway has its first
+// outlets are what groups and queues deliver to. They start just before the gateway has its first
 // configuration, so each call waits for that.
 type outlets struct{ *Node }
 
@@ -24,4 +25,8 @@ func (o outlets) Purge(purge client.Purge) (client.Purged, error) {
 func (o outlets) Refetch(ctx context.Context, path string) (outage bool, err error) {
 	<-o.applied
 	return o.gateway.Refetch(ctx, path)
+}
+
+func (o outlets) Invalidate(req *exchange.Request, resp *exchange.Response) {
+	o.gateway.Invalidate(req, resp)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/weirproxy/weir/internal/datadir"
 	"github.com/weirproxy/weir/internal/filter"
 	"github.com/weirproxy/weir/internal/httpcache"
+	"github.com/weirproxy/weir/internal/jobs"
 	"github.com/weirproxy/weir/internal/stores"
 	"github.com/weirproxy/weir/internal/stream"
 )
@@ -25,10 +26,11 @@ type state struct {
 	filters  *filter.Set
 	stores   *stores.Set
 	bus      *bus.Bus
+	jobs     *jobs.Jobs
 }
 
 // open leaves what it has opened for close, after an error too.
-func (s *state) open(cfg *config.Config, memory *httpcache.Store, applySwitches func(map[string]control.Switch), outlets bus.Outlets) (err error) {
+func (s *state) open(cfg *config.Config, memory *httpcache.Store, applySwitches func(map[string]control.Switch), outlets outlets) (err error) {
 	dir := cfg.Data
 	if s.lock, err = datadir.Dir(dir).Open(); err != nil {
 		return err
@@ -45,11 +47,17 @@ func (s *state) open(cfg *config.Config, memory *httpcache.Store, applySwitches 
 	if s.bus, err = bus.Open(s.engine, jetstream.Open, cfg.Bus, outlets); err != nil {
 		return fmt.Errorf("cannot open the bus: %w", err)
 	}
+	if s.jobs, err = jobs.Open(s.engine, cfg.Bus, s.bus.Room, outlets); err != nil {
+		return fmt.Errorf("cannot read the jobs: %w", err)
+	}
 	s.switches, err = control.OpenSwitches(s.engine, applySwitches)
 	return err
 }
 
 func (s *state) close() {
+	if s.jobs != nil {
+		s.jobs.Close()
+	}
 	if s.bus != nil {
 		s.bus.Close()
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"hash/crc32"
 	"time"
+	"unsafe"
 )
 
 // A Writer is the bytes so far.
@@ -107,6 +108,12 @@ func (r *Reader) Bytes() []byte {
 	b := r.Rest[:n:n]
 	r.Rest = r.Rest[n:]
 	return b
+}
+
+// Borrowed is Text without a copy, for bytes that will not change.
+func (r *Reader) Borrowed() string {
+	b := r.Bytes()
+	return unsafe.String(unsafe.SliceData(b), len(b))
 }
 
 // Strings reads a list of texts.

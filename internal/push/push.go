@@ -9,14 +9,16 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/weirproxy/weir/internal/clock"
+	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/delivery"
 	"github.com/weirproxy/weir/internal/exchange"
+	"github.com/weirproxy/weir/internal/fill"
 	"github.com/weirproxy/weir/internal/message"
 	"github.com/weirproxy/weir/internal/upstream"
 )
@@ -25,55 +27,115 @@ const (
 	// recheck is how soon delivery asks again of an upstream that takes no requests.
 	recheck       = 50 * time.Millisecond
 	maxRetryAfter = 24 * time.Hour
-	maxReply      = 64 << 10 // read so that the connection can be used again
+	drained       = 64 << 10 // bytes of a reply that are read in any case, so that the connection can be used again
 	maxQuoted     = 200
 )
 
 // A Sender pushes to one upstream.
 type Sender struct {
-	// Upstream returns nil during a reload that adds or removes it.
-	Upstream func() *upstream.Upstream
-	// Key signs each request, unless it is empty.
-	Key []byte
-	// Patience is for the reply's body. The upstream's timeout is for its header.
-	Patience time.Duration
+	delivery config.Delivery
+	upstream *config.Upstream
+	find     func(name string) *upstream.Upstream // nil during a reload that adds or removes it
+	key      []byte
 
-	sawOutage atomic.Bool
+	run run
 }
 
-// Send makes an attempt at the work with this id. The request's body is in memory.
-func (s *Sender) Send(ctx context.Context, req *exchange.Request, id string, attempt int) delivery.Outcome {
-	u := s.Upstream()
-	if u == nil || u.IsResting(req) {
-		return delivery.Outcome{Verdict: delivery.Untried, Wait: recheck}
-	}
-	req.Client, req.Start = exchange.Until{Context: ctx}, clock.Now()
-	req.Header.Set(message.IdempotencyField, id)
-	req.Header.Set("Weir-Attempt", strconv.Itoa(attempt))
-	s.sign(req, id)
+// NewSender returns the sender for keys that have a push.
+func NewSender(keys config.Delivery, cfg *config.Config, find func(name string) *upstream.Upstream) *Sender {
+	key, _ := keys.Push.SigningKey() // checked with the configuration
+	return &Sender{delivery: keys, upstream: cfg.Upstreams[keys.Push.Upstream], find: find, key: key}
+}
 
+// Work is what one attempt is at.
+type Work struct {
+	ID      string
+	Attempt int
+	// Values fill in the path and the balancer's key. Their body is what is posted, unless there is a Request.
+	fill.Values
+	// Header is added to such a post.
+	Header exchange.Header
+	// Request is a client's own, with its body in memory. A redirect is then a success too.
+	Request *exchange.Request
+	Timeout time.Duration
+	// Keep is how large a reply's body is wanted.
+	Keep config.Size
+}
+
+// A Reply is an upstream's answer. Its Body is nil unless that has arrived whole and is within the size wanted.
+type Reply struct {
+	Status int
+	Header exchange.Header
+	Body   []byte
+}
+
+// Send makes an attempt, and returns the reply if there was one.
+func (s *Sender) Send(ctx context.Context, w Work) (delivery.Outcome, *Reply) {
+	req, err := s.request(w)
+	if err != nil {
+		return delivery.Outcome{Verdict: delivery.Failed, Error: "push.path: " + err.Error()}, nil
+	}
+	u := s.find(s.delivery.Push.Upstream)
+	if u == nil || u.IsResting(req) {
+		return delivery.Outcome{Verdict: delivery.Untried, Wait: recheck}, nil
+	}
+	req.Client = exchange.Until{Context: ctx}
 	var resp exchange.Response
 	defer resp.Discard()
 	probe := u.IsFailing()
-	err := u.Serve(req, &resp)
-	// The failure that opens the breaker is counted, and those that were under way beside it are not.
-	outage := u.IsFailing()
-	outage = (s.sawOutage.Swap(outage) || probe) && outage
+	err = u.Serve(req, &resp)
+	if upstream.IsRefusal(err) {
+		return Failure(ctx, err, false), nil
+	}
+	outage, pause := s.run.note(resp.Status, err, probe, u.IsFailing())
+	if s.upstream.Breaker.Off {
+		pause = 0
+	}
 	if err != nil {
-		return Failure(ctx, err, outage)
+		o := Failure(ctx, err, outage)
+		o.Pause = pause
+		return o, nil
 	}
-	reply := s.read(ctx, &resp.Body)
-	if resp.Status/100 == 2 {
-		return delivery.Outcome{}
+	start, whole := s.read(ctx, &resp.Body, max(int64(w.Keep), drained))
+	reply := &Reply{Status: resp.Status}
+	if w.Keep > 0 {
+		if reply.Header = resp.Header.Clone(); whole {
+			reply.Body = append([]byte{}, start...)
+		}
 	}
-	o := delivery.Outcome{Verdict: delivery.Again, Error: describe(resp.Status, reply), Wait: retryAfter(resp.Header)}
+	if resp.Status/100 == 2 || resp.Status/100 == 3 && w.Request != nil {
+		return delivery.Outcome{}, reply
+	}
+	o := delivery.Outcome{Verdict: delivery.Again, Error: describe(resp.Status, start), Wait: retryAfter(resp.Header), Pause: pause}
 	switch {
-	case resp.Status >= http.StatusInternalServerError && outage:
+	case outage && isUnavailable(resp.Status):
 		o.Verdict = delivery.Excused
+	case outage:
+		o.Verdict = delivery.Doubted
 	case resp.Status < http.StatusInternalServerError && resp.Status != http.StatusRequestTimeout && resp.Status != http.StatusTooManyRequests:
 		o.Verdict = delivery.Failed
 	}
-	return o
+	return o, reply
+}
+
+func (s *Sender) request(w Work) (req *exchange.Request, err error) {
+	if req = w.Request; req == nil {
+		req = &exchange.Request{Method: http.MethodPost, Header: w.Header, Body: w.Body}
+		req.Target, err = w.OnePath(s.delivery.Push.Path)
+	}
+	if !s.upstream.Forward.Headers {
+		req.Header = slices.DeleteFunc(req.Header, func(f exchange.Field) bool {
+			return !f.IsAny("Content-Type", "Content-Encoding") && !message.IsReserved(f)
+		})
+	}
+	if key, hashes := s.upstream.Affinity(); hashes {
+		req.Affinity = w.Lenient(key)
+	}
+	req.Start, req.Timeout = clock.Now(), w.Timeout
+	req.Header.Set(message.IdempotencyField, w.ID)
+	req.Header.Set("Weir-Attempt", strconv.Itoa(w.Attempt))
+	s.sign(req, w.ID)
+	return req, err
 }
 
 // Failure returns the outcome of an attempt that an upstream has ended with an error, perhaps in an outage.
@@ -89,10 +151,10 @@ func Failure(ctx context.Context, err error, outage bool) delivery.Outcome {
 
 // sign adds the fields of Standard Webhooks.
 func (s *Sender) sign(req *exchange.Request, id string) {
-	if len(s.Key) == 0 {
+	if len(s.key) == 0 {
 		return
 	}
-	timestamp, mac := strconv.FormatInt(req.Start.Unix(), 10), hmac.New(sha256.New, s.Key)
+	timestamp, mac := strconv.FormatInt(req.Start.Unix(), 10), hmac.New(sha256.New, s.key)
 	mac.Write([]byte(id + "." + timestamp + "."))
 	mac.Write(req.Body.Bytes)
 	req.Header.Set("webhook-id", id)
@@ -100,16 +162,16 @@ func (s *Sender) sign(req *exchange.Request, id string) {
 	req.Header.Set("webhook-signature", "v1,"+base64.StdEncoding.EncodeToString(mac.Sum(nil)))
 }
 
-// read returns the start of a body. The status has said all that matters, so a fault in it changes nothing.
-func (s *Sender) read(ctx context.Context, body *exchange.Body) []byte {
+// read returns the start of a body. The status has said all that matters, so a fault in it is no failure.
+func (s *Sender) read(ctx context.Context, body *exchange.Body, limit int64) (start []byte, whole bool) {
 	if body.Stream == nil {
-		return body.Bytes
+		return body.Bytes, true
 	}
-	ctx, cancel := context.WithTimeout(ctx, s.Patience)
+	ctx, cancel := context.WithTimeout(ctx, s.delivery.Lease)
 	defer cancel()
 	body.Stream.Watch(exchange.Until{Context: ctx})
-	start, _ := io.ReadAll(io.LimitReader(body.Stream, maxReply))
-	return start
+	start, err := io.ReadAll(io.LimitReader(body.Stream, limit+1))
+	return start, err == nil && int64(len(start)) <= limit
 }
 
 func describe(status int, reply []byte) string {

@@ -155,6 +155,9 @@ func (j *Journal) recount(ctx context.Context, subject string) (jetstream.Stream
 // Last returns the sequence number of the last record that was appended, and followed.
 func (j *Journal) Last() uint64 { return j.last.Load() }
 
+// Bytes returns the size of all records on disk.
+func (j *Journal) Bytes() int64 { return j.bytes.Load() }
+
 // Count returns how many records a subject has.
 func (j *Journal) Count(subject string) int {
 	j.counting.Lock()

@@ -35,11 +35,12 @@ type Engine struct {
 	saving sync.Mutex
 	saved  uint64 // through, as the journal of positions has it
 
-	mu       sync.Mutex
-	queues   map[string]*queue
-	numbered map[int]*queue
-	segments segments
-	through  uint64 // the last record that the queues know of
+	mu         sync.Mutex
+	queues     map[string]*queue
+	numbered   map[int]*queue
+	segments   segments
+	freshBytes int
+	through    uint64 // the last record that the queues know of
 }
 
 // Open loads the groups' positions, and the idempotency keys that were stored only with their messages.
@@ -122,6 +123,10 @@ func (e *Engine) Delete(group string) error {
 	if q := e.queues[group]; q != nil {
 		delete(e.queues, group)
 		delete(e.numbered, q.number)
+		for _, a := range q.fresh {
+			e.hold(a, -1)
+		}
+		q.fresh = nil
 	}
 	e.reroute()
 	return nil

@@ -15,9 +15,10 @@ import (
 
 // A group that keeps up is handed new records in memory. One that has left this much unfetched reads the journal.
 const (
-	maxFresh  = 2 << 20
-	freshCost = 100 // of a record, beside its data
-	fetchSize = 256 << 10
+	maxFresh    = 2 << 20
+	maxAllFresh = 32 << 20 // past which each group has one record at most
+	freshCost   = 100      // of a record, beside its data
+	fetchSize   = 256 << 10
 )
 
 // A queue is one group's view of the journal.
@@ -48,6 +49,14 @@ type arrival struct {
 	stream.Record
 	once    sync.Once
 	decoded record
+	holders int // under engine.mu
+}
+
+// hold counts the groups that have yet to fetch an arrival.
+func (e *Engine) hold(a *arrival, change int) {
+	before := min(a.holders, 1)
+	a.holders += change
+	e.freshBytes += (min(a.holders, 1) - before) * (len(a.Data) + freshCost)
 }
 
 func (a *arrival) open() *record {
@@ -79,7 +88,8 @@ func newQueue(e *Engine, group string, p position) *queue {
 
 func (q *queue) arrive(r *arrival, count, bytes int) {
 	q.count, q.bytes, q.last, q.changed = q.count+count, q.bytes+bytes, r.Seq, true
-	if q.behind = q.behind || q.freshBytes >= maxFresh; !q.behind {
+	if q.behind = q.behind || q.freshBytes >= maxFresh || q.freshBytes > 0 && q.engine.freshBytes >= maxAllFresh; !q.behind {
+		q.engine.hold(r, 1)
 		q.fresh, q.freshBytes = append(q.fresh, r), q.freshBytes+len(r.Data)+freshCost
 	}
 	clock.Nudge(q.arrivals)
@@ -145,6 +155,7 @@ func (q *queue) takeFresh() []*arrival {
 	n := 0
 	for rest := q.freshBytes - fetchSize; n < len(q.fresh) && q.freshBytes > rest; n++ {
 		q.freshBytes -= len(q.fresh[n].Data) + freshCost
+		q.engine.hold(q.fresh[n], -1)
 	}
 	records := slices.Clone(q.fresh[:n])
 	q.fresh = slices.Delete(q.fresh, 0, n)

@@ -1,4 +1,5 @@
-package bus
+// Package fill fills in templates from a message or a job.
+package fill
 
 import (
 	"fmt"
@@ -14,22 +15,26 @@ import (
 // maxFillings bounds how often the lists in one message make a template repeat.
 const maxFillings = 10_000
 
-// values are what a message has for the references of templates, which know it as a request.
-type values struct{ *exchange.Request }
+// Values are what there is for the references of templates, which know it as a request.
+type Values struct {
+	*exchange.Request
+	names []string
+}
 
-func valuesOf(c Copy) values {
-	return values{&exchange.Request{Header: c.Header, Body: exchange.Whole(c.Shaped.Data), Params: []string{c.Topic, c.ID, c.Key}}}
+// From returns the values of a header, a body, and parameters with these names.
+func From(header exchange.Header, body []byte, names []string, params ...string) Values {
+	return Values{&exchange.Request{Header: header, Body: exchange.Whole(body), Params: params}, names}
 }
 
 type filling = func(template.Ref) string
 
 // fillings returns a way to fill in the references for each combination of the elements of those that are lists.
-func (v values) fillings(templates ...template.Template) ([]filling, error) {
+func (v Values) fillings(templates ...template.Template) ([]filling, error) {
 	var refs []template.Ref
 	var lists [][]string
 	count := 1
 	for _, t := range templates {
-		for _, ref := range t.MustBind(config.MessageParams).Refs() {
+		for _, ref := range t.MustBind(v.names).Refs() {
 			if slices.ContainsFunc(refs, ref.Is) {
 				continue
 			}
@@ -55,7 +60,8 @@ func (v values) fillings(templates ...template.Template) ([]filling, error) {
 	return all, nil
 }
 
-func (v values) texts(t template.Template) (texts []string, err error) {
+// Texts returns a template's text for each filling.
+func (v Values) Texts(t template.Template) (texts []string, err error) {
 	fillings, err := v.fillings(t)
 	for _, fill := range fillings {
 		texts = append(texts, string(t.Append(nil, fill)))
@@ -63,7 +69,8 @@ func (v values) texts(t template.Template) (texts []string, err error) {
 	return texts, err
 }
 
-func (v values) paths(t config.Target) (paths []string, err error) {
+// Paths is Texts for a path, in which each value is escaped.
+func (v Values) Paths(t config.Target) (paths []string, err error) {
 	fillings, err := v.fillings(t.Templates()...)
 	for _, fill := range fillings {
 		path, err := (&rewrite.Target{Target: t}).Fill(v.Request, fill)
@@ -75,20 +82,21 @@ func (v values) paths(t config.Target) (paths []string, err error) {
 	return paths, err
 }
 
-func (v values) onePath(t config.Target) (string, error) {
+// OnePath is Paths where there must be one.
+func (v Values) OnePath(t config.Target) (string, error) {
 	if len(t.Path.Refs())+len(t.Query.Refs()) == 0 && !strings.ContainsAny(t.String(), "{}") {
 		return t.String(), nil
 	}
-	paths, err := v.paths(t)
+	paths, err := v.Paths(t)
 	if err == nil && len(paths) != 1 {
 		err = fmt.Errorf("the message has a list where %s takes one value", t)
 	}
 	return append(paths, "")[0], err
 }
 
-// lenient returns a template's text, or nothing if it does not fit a message.
-func (v values) lenient(t template.Template) string {
-	if bound, err := t.Bind(config.MessageParams); err == nil && !bound.Lacks(v.Request) {
+// Lenient returns a template's text, or nothing if it does not fit the values.
+func (v Values) Lenient(t template.Template) string {
+	if bound, err := t.Bind(v.names); err == nil && !bound.Lacks(v.Request) {
 		return bound.Expand(v.Request)
 	}
 	return ""

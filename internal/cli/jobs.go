@@ -1,0 +1,126 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"text/tabwriter"
+	"time"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/weirproxy/weir/client"
+	"github.com/weirproxy/weir/internal/config"
+)
+
+func jobsCommand() *cli.Command {
+	return connected(&cli.Command{
+		Name:      "jobs",
+		Usage:     "list jobs, the newest first; or add, show, cancel or retry one",
+		ArgsUsage: "[add QUEUE [PAYLOAD] | show ID | cancel ID | retry ID]",
+		UsageText: "weir jobs --queue orders --state failed\n" +
+			`weir jobs add reports '{"kind": "sales"}' --wait 30s` + "\n" +
+			"weir jobs show ID\nweir jobs cancel ID\nweir jobs retry ID",
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "queue", Usage: "list those of this `QUEUE`"},
+			&cli.StringFlag{Name: "state", Usage: "list those in this `STATE`"},
+			&cli.IntFlag{Name: "limit", Value: 100, Usage: "list at most `N`"},
+			&cli.StringFlag{Name: "cursor", Usage: "list those after an earlier page's `CURSOR`"},
+			&cli.DurationFlag{Name: "wait", Usage: "with add or show, wait this `DURATION` for the job to end", HideDefault: true},
+			&cli.IntFlag{Name: "priority", Value: config.DefaultPriority, Usage: "add it with this `PRIORITY`, from 0 to 9"},
+			&cli.StringFlag{Name: "delay", Usage: "add it to run after this `DURATION`"},
+			&cli.StringFlag{Name: "idempotency-key", Usage: "add it unless one has this `KEY`"},
+		},
+	}, runJobs)
+}
+
+func runJobs(ctx context.Context, c *client.Client, cmd *cli.Command) (err error) {
+	args, wait := cmd.Args(), cmd.Duration("wait")
+	ctx, cancel := context.WithTimeout(ctx, callTimeout+wait)
+	defer cancel()
+	var job client.Job
+	switch verb, n := args.First(), args.Len(); {
+	case n == 0 || verb == "list" && n == 1:
+		page, err := c.Jobs(ctx, client.JobFilter{
+			Queue: cmd.String("queue"), State: client.State(cmd.String("state")), Cursor: cmd.String("cursor"), Limit: cmd.Int("limit"),
+		})
+		if err != nil {
+			return err
+		}
+		return present(cmd, page, showJobs)
+	case verb == "add" && (n == 2 || n == 3):
+		job, err = addJob(ctx, c, cmd)
+	case verb == "show" && n == 2, n == 1 && len(verb) > len("cancel"):
+		job, err = c.Job(ctx, args.Get(n-1), wait)
+	case verb == "cancel" && n == 2:
+		job, err = c.Cancel(ctx, args.Get(1))
+	case verb == "retry" && n == 2:
+		job, err = c.Retry(ctx, args.Get(1))
+	default:
+		return usageError(ctx, cmd, errors.New("write add and a queue, or show, cancel or retry and one id"), true)
+	}
+	if err != nil {
+		return err
+	}
+	return present(cmd, job, showJob)
+}
+
+func addJob(ctx context.Context, c *client.Client, cmd *cli.Command) (client.Job, error) {
+	payload := []byte(cmp.Or(cmd.Args().Get(2), "null"))
+	if string(payload) == "-" {
+		var err error
+		if payload, err = io.ReadAll(io.LimitReader(os.Stdin, int64(2*config.MaxMessage))); err != nil {
+			return client.Job{}, err
+		}
+	}
+	if payload = bytes.TrimPrefix(payload, []byte("\uFEFF")); !json.Valid(payload) {
+		return client.Job{}, errors.New(`the payload must be JSON of at most 1MB, such as '{"id": 42}' or '"text"'`)
+	}
+	return c.AddJob(ctx, client.NewJob{
+		Queue: cmd.Args().Get(1), Payload: payload, Priority: new(cmd.Int("priority")), Delay: client.Duration(cmd.String("delay")),
+		IdempotencyKey: cmd.String("idempotency-key"), Wait: client.Duration(cmd.Duration("wait").String()),
+	})
+}
+
+func showJobs(page client.Jobs) {
+	if len(page.Jobs) == 0 {
+		fmt.Println("there are no such jobs")
+		return
+	}
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	defer table.Flush()
+	fmt.Fprintln(table, "ID\tQUEUE\tSTATE\tATTEMPTS\tCREATED\tERROR")
+	for _, j := range page.Jobs {
+		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%s ago\t%.120s\n", j.ID, j.Queue, j.State, j.Attempts, time.Since(j.Created).Round(time.Second), printable(j.Error))
+	}
+	printCursor(table, page.Cursor)
+}
+
+func printCursor(table io.Writer, cursor string) {
+	if cursor != "" {
+		fmt.Fprintln(table, "there are more: add --cursor", cursor)
+	}
+}
+
+func showJob(j client.Job) {
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	defer table.Flush()
+	fmt.Fprintf(table, "id\t%s\nqueue\t%s\nstate\t%s\nattempts\t%d\n", j.ID, j.Queue, j.State, j.Attempts)
+	if !j.RunAt.IsZero() {
+		fmt.Fprintf(table, "run at\t%s\n", j.RunAt.Local().Format(time.DateTime))
+	}
+	for _, line := range [][2]string{{"payload", string(j.Payload)}, {"progress", string(j.Progress)}, {"result", string(j.Result)}, {"error", j.Error}} {
+		if line[1] != "" {
+			fmt.Fprintf(table, "%s\t%s\n", line[0], printable(line[1]))
+		}
+	}
+	fmt.Fprintln(table, "\nAT\tSTATE\tBY\tERROR")
+	for _, e := range j.History {
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", e.At.Local().Format(time.DateTime+".000"), e.State, printable(e.By), printable(e.Error))
+	}
+}

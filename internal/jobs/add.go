@@ -1,0 +1,198 @@
+package jobs
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/weirproxy/weir/client"
+	"github.com/weirproxy/weir/internal/config"
+	"github.com/weirproxy/weir/internal/dedupe"
+	"github.com/weirproxy/weir/internal/message"
+)
+
+// An Order asks for a job. Its Write and its keys may be borrowed, but for Key.
+type Order struct {
+	Queue string
+	// Payload is JSON, unless there is a Write, which has come by Route.
+	Payload []byte
+	Write   *Write
+	Route   string
+
+	Priority int
+	Key      string
+	RunAt    time.Time
+	Timeout  time.Duration
+	// IdempotencyKey is the Caller's own. Unique, the values of job.unique, is the same for all on the route.
+	IdempotencyKey, Caller string
+	Unique                 []string
+	// Owner is the Caller as far as weir has verified it.
+	Owner string
+	// By goes into the history.
+	By string
+}
+
+func ownerOf(owner string) (h dedupe.Hash) {
+	if owner != "" {
+		h = dedupe.HashOf("owner", owner)
+	}
+	return h
+}
+
+func (o *Order) job() (*Job, error) {
+	switch {
+	case o.Priority < 0 || o.Priority > config.MaxPriority:
+		return nil, fmt.Errorf("priority: must be from 0 to %d", config.MaxPriority)
+	case time.Until(o.RunAt) > config.MaxDelay:
+		return nil, errors.New("run_at: is more than a year ahead")
+	}
+	if err := message.CheckKeys(o.Key, o.IdempotencyKey); err != nil {
+		return nil, err
+	}
+	j := &Job{Queue: o.Queue, key: o.Key, Route: o.Route, owner: ownerOf(o.Owner), payload: o.Payload}
+	j.id, j.priority, j.timeout = newID(), uint8(o.Priority), o.Timeout
+	if o.Key != "" {
+		j.line = dedupe.HashOf("key", o.Key)
+	}
+	scope := "queue " + o.Queue
+	if o.Write != nil {
+		j.payload, scope = o.Write.encode(), "route "+o.Route
+	}
+	if o.IdempotencyKey != "" {
+		j.once = dedupe.HashOf("once", scope, o.Caller, o.IdempotencyKey)
+	}
+	if o.Unique != nil {
+		j.unique = dedupe.HashOf(append([]string{"unique", scope}, o.Unique...)...)
+	}
+	switch w := o.Write; {
+	case o.IdempotencyKey == "" && o.Unique == nil:
+	case w != nil:
+		j.caller, j.fingerprint = dedupe.HashOf("caller", o.Caller), dedupe.HashOf(w.Method, w.Asked, string(w.Body))
+	default:
+		j.fingerprint = fingerprintOf(o.Payload)
+	}
+	return j, nil
+}
+
+// Add returns a new job once it is on disk, or the earlier one that the order repeats.
+func (j *Jobs) Add(o Order) (job *Job, repeat bool, err error) {
+	fresh, err := o.job()
+	if err != nil {
+		return nil, false, err
+	}
+	var earlier *Job
+	err = j.change(func(c *commit) (err error) {
+		if earlier, err = c.repeated(fresh); err != nil || earlier != nil {
+			return err
+		}
+		return c.add(fresh, &o)
+	})
+	switch {
+	case err != nil:
+		return nil, false, err
+	case earlier != nil:
+		return earlier, true, nil
+	}
+	return fresh, false, nil
+}
+
+// holder returns the job that has a key, or nil.
+func (c *commit) holder(h dedupe.Hash) (*Job, error) {
+	if job := c.claimed[h]; job != nil || h == (dedupe.Hash{}) {
+		return job, nil
+	}
+	c.mu.Lock()
+	s, held := c.byHash[h]
+	var id ID
+	if held {
+		id = c.at(s).id
+	}
+	c.mu.Unlock()
+	if !held {
+		return nil, nil
+	}
+	jobs, err := c.load(toShow, id)
+	if err != nil {
+		return nil, unavailable(err)
+	}
+	return jobs[0], nil
+}
+
+func (c *commit) repeated(fresh *Job) (*Job, error) {
+	earlier, err := c.holder(fresh.once)
+	if earlier != nil && earlier.fingerprint != fresh.fingerprint {
+		return nil, &client.Error{Status: http.StatusUnprocessableEntity, Detail: "the idempotency key has been used for a different request"}
+	}
+	if earlier != nil || err != nil {
+		return earlier, err
+	}
+	earlier, err = c.holder(fresh.unique)
+	if earlier != nil && (earlier.fingerprint != fresh.fingerprint || earlier.caller != fresh.caller) {
+		return nil, errNotUnique
+	}
+	return earlier, err
+}
+
+var errNotUnique = &client.Error{Status: http.StatusConflict, Detail: "there may be only one such job, and there is one already"}
+
+func (c *commit) add(job *Job, o *Order) error {
+	q, err := c.attached(job.Queue)
+	if err != nil {
+		return err
+	}
+	if err := c.charge(q, len(job.payload)); err != nil {
+		return unavailable(err)
+	}
+	c.stamp = max(c.stamp+1, c.now)
+	job.created, job.due = c.stamp, c.now
+	first := event{at: job.created, state: queued, by: strings.Clone(o.By)}
+	if at := o.RunAt.UnixMicro(); at > c.now {
+		job.due, first.state = at, scheduled
+	}
+	job.since = job.due
+	job.record(first)
+	c.claim(job)
+	c.put(job)
+	return nil
+}
+
+func (c *commit) claim(job *Job) {
+	for _, h := range [...]dedupe.Hash{job.once, job.unique} {
+		if h != (dedupe.Hash{}) {
+			c.claimed[h] = job
+		}
+	}
+}
+
+// charge adds a job to the backlogs, unless one is full.
+func (c *commit) charge(q *queue, size int) error {
+	const overhead = 100
+	limits := c.config.Load().Bus
+	if c.backlogs == nil {
+		c.backlogs = map[*queue]*tally{}
+		c.left, c.full = c.room()
+		c.mu.Lock()
+		c.total = c.open.count
+		c.mu.Unlock()
+	}
+	b := c.backlogs[q]
+	if b == nil {
+		c.mu.Lock()
+		b = new(q.lane.backlog)
+		c.mu.Unlock()
+		c.backlogs[q] = b
+	}
+	switch limit := q.settings.Load().Config.MaxBacklog.Within(limits); {
+	case limit.IsReachedBy(b.count, b.bytes):
+		return fmt.Errorf("queue %s is at its max_backlog of %s", q.name, limit)
+	case c.total >= limits.MaxJobs:
+		return fmt.Errorf("the queues hold their max_jobs of %d", limits.MaxJobs)
+	case c.left <= 0:
+		return c.full
+	}
+	b.add(1, size+overhead)
+	c.total, c.left = c.total+1, c.left-int64(size+overhead)
+	return nil
+}

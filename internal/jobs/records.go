@@ -1,0 +1,190 @@
+package jobs
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/weirproxy/weir/client"
+	"github.com/weirproxy/weir/internal/exchange"
+)
+
+var errNoJob = &client.Error{Status: http.StatusNotFound, Detail: "there is no such job, or its record has been removed"}
+
+// Get returns a job as it stands.
+func (j *Jobs) Get(id string) (*Job, error) { return only(j.load(toShow, parseID(id))) }
+
+func only(jobs []*Job, err error) (*Job, error) {
+	switch {
+	case err != nil:
+		return nil, unavailable(err)
+	case jobs[0] == nil:
+		return nil, errNoJob
+	}
+	return jobs[0], nil
+}
+
+// Await returns a job once it has ended, or as it stands when the wait has, its caller has left or weir stops.
+func (j *Jobs) Await(caller exchange.Client, job *Job, wait time.Duration) *Job {
+	if wait <= 0 || job.state.hasEnded() {
+		return job
+	}
+	var ended chan struct{}
+	j.mu.Lock()
+	if s, known := j.byID[job.id]; known && !j.at(s).stored.ended {
+		if j.waiters[s] == nil {
+			j.waiters[s] = make(chan struct{})
+		}
+		ended = j.waiters[s]
+	}
+	j.mu.Unlock()
+	for end := time.Now().Add(wait); ended != nil && time.Now().Before(end); {
+		select {
+		case <-time.After(min(time.Until(end), time.Second)):
+			if !caller.Gone() {
+				continue
+			}
+		case <-ended:
+		case <-j.taking.Done():
+		}
+		break
+	}
+	if now, err := only(j.load(toShow, job.id)); err == nil {
+		return now
+	}
+	return job
+}
+
+// pageBytes bounds a listing beyond its first job.
+const pageBytes = 4 << 20
+
+// List returns up to limit jobs, the newest first, and a cursor to go on from if there are more.
+func (j *Jobs) List(f client.JobFilter) (client.Jobs, error) {
+	wanted, before := slices.Index(stateNames[:], f.State), int64(math.MaxInt64)
+	if wanted < 0 && f.State != "" {
+		return client.Jobs{}, fmt.Errorf("state: must be one of %s", stateNames)
+	}
+	if f.Cursor != "" {
+		var err error
+		if before, err = strconv.ParseInt(f.Cursor, 36, 64); err != nil {
+			return client.Jobs{}, errors.New("cursor: give that of the page before")
+		}
+	}
+	page := client.Jobs{Jobs: []client.Job{}}
+	ids, last, err := j.newest(f.Queue, wanted, before, f.Limit)
+	if err != nil {
+		return page, err
+	}
+	jobs, err := j.load(toShow, ids...)
+	if err != nil {
+		return page, unavailable(err)
+	}
+	for _, job := range jobs {
+		if job != nil && (wanted < 0 || job.state == state(wanted)) { // it may have moved on
+			page.Jobs = append(page.Jobs, job.View())
+		}
+	}
+	if last != 0 {
+		page.Cursor = strconv.FormatInt(last, 36)
+	}
+	return page, nil
+}
+
+// newest returns a page of ids, and the last one's creation if there are more.
+func (j *Jobs) newest(queue string, wanted int, before int64, limit int) (ids []ID, last int64, err error) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	lanes := j.lanes
+	if n, known := j.named[queue]; known {
+		lanes = lanes[n : n+1]
+	} else if queue != "" {
+		return nil, 0, queueKind.Unknown(queue)
+	}
+	var found []mark
+	for _, l := range lanes {
+		for s, all := range l.byState {
+			if wanted >= 0 && s != wanted || all.Len() == 0 {
+				continue
+			}
+			best := len(found)
+			all.DescendLessOrEqual(mark{before - 1, math.MaxUint32}, func(m mark) bool {
+				found = append(found, m)
+				return len(found) <= best+limit && (best <= limit || m.rank > found[limit].rank)
+			})
+			slices.SortFunc(found, func(a, b mark) int { return cmp.Compare(b.rank, a.rank) })
+			found = found[:min(len(found), limit+1)]
+		}
+	}
+	size := 0
+	for i, m := range found {
+		if i == limit || size > pageBytes {
+			return ids, found[i-1].rank, nil
+		}
+		ids, size = append(ids, j.at(m.slot).id), size+int(j.at(m.slot).stored.size)
+	}
+	return ids, 0, nil
+}
+
+func conflict(format string, args ...any) error {
+	return &client.Error{Status: http.StatusConflict, Detail: fmt.Sprintf(format, args...)}
+}
+
+// update changes one job.
+func (j *Jobs) update(id string, do func(*commit, *Job) error) (*Job, error) {
+	var job *Job
+	err := j.change(func(c *commit) (err error) {
+		if job, err = only(c.edit(parseID(id))); err != nil {
+			return err
+		}
+		return do(c, job)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return job, nil
+}
+
+// Cancel ends a job that has not ended. It is never begun again, and an attempt that is under way is told to stop.
+func (j *Jobs) Cancel(id, by string) (*Job, error) {
+	return j.update(id, func(c *commit, job *Job) error {
+		if job.state == succeeded || job.state == failed {
+			return conflict("the job has %s already", stateNames[job.state])
+		}
+		c.end(job, event{state: cancelled, by: by})
+		return nil
+	})
+}
+
+// end ends a job from outside, unless it has ended.
+func (c *commit) end(job *Job, e event) {
+	if job != nil && !job.state.hasEnded() {
+		e.at, job.failure = micros(), cmp.Or(e.error, job.failure)
+		job.record(e)
+		c.put(job)
+	}
+}
+
+// Retry queues a job that has failed or was cancelled, with all attempts ahead of it.
+func (j *Jobs) Retry(id, by string) (*Job, error) {
+	return j.update(id, func(c *commit, job *Job) error {
+		if job.state != failed && job.state != cancelled || c.changed[job.id] != nil {
+			return conflict("only a job that has failed or was cancelled can be retried, and this one is %s", stateNames[job.state])
+		}
+		if _, err := c.attached(job.Queue); err != nil {
+			return err
+		}
+		if other, err := c.holder(job.unique); other != nil || err != nil {
+			return cmp.Or(err, error(errNotUnique))
+		}
+		job.forgiven, job.since, job.due, job.status = job.attempts, c.now, c.now, status{}
+		job.record(event{at: c.now, state: queued, by: by})
+		c.claim(job)
+		c.put(job)
+		return nil
+	})
+}
