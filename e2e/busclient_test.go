@@ -189,17 +189,21 @@ type hooked struct {
 // startHook answers each push with the status that answer returns, or with zero 200.
 func startHook(t *testing.T, answer func(hooked, http.Header) int) *hook {
 	h := new(hook)
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	h.url = startServer(t, func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		push := hooked{time.Now(), r.RequestURI, string(body), r.Header}
 		h.mu.Lock()
 		h.pushes = append(h.pushes, push)
 		h.mu.Unlock()
 		w.WriteHeader(cmp.Or(answer(push, w.Header()), http.StatusOK))
-	}))
-	t.Cleanup(server.Close)
-	h.url = server.URL
+	})
 	return h
+}
+
+func startServer(t *testing.T, handler http.HandlerFunc) (url string) {
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
+	return server.URL
 }
 
 func (h *hook) got() []hooked {

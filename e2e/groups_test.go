@@ -357,3 +357,23 @@ func TestDeadLettersAreReplayedOrDiscardedByID(t *testing.T) {
 		t.Errorf("the other group has %+v", left)
 	}
 }
+
+func TestAChangedTransformReachesMessagesBehindTheirKey(t *testing.T) {
+	u := startBus(t, "")
+	ask[any](u, http.StatusOK, "PUT /v1/groups/g", `{"topics": ["t"]}`)
+	ask[any](u, http.StatusOK, "POST /v1/messages", numbered(1, 4, `"topic": "t", "key": "k", "body": #`))
+	first := u.gets("g", "1")
+	u.getsNothing("g")
+	ask[any](u, http.StatusOK, "PUT /v1/groups/g", `{"topics": ["t"], "transform": "-body"}`)
+	u.getsNothing("g")
+	u.ack("g", first...)
+	u.ack("g", u.gets("g", "-2")...)
+	u.gets("g", "-3")
+}
+
+func TestMessagesThatAreDelayedTogetherKeepTheirOrder(t *testing.T) {
+	u := startBus(t, oneGroup, "")
+	time.Sleep(time.Until(time.Now().Truncate(2 * time.Second).Add(2 * time.Second))) // so that they come due while their wide slot is moved
+	ask[any](u, http.StatusOK, "POST /v1/messages", numbered(0, 1000, `"topic": "t", "delay": "6s", "body": #, "headers": {"Pad": "`+strings.Repeat("x", 9000)+`"}`))
+	u.gets("g", upTo(1000))
+}

@@ -125,3 +125,28 @@ func TestAShutdownLetsPushesEnd(t *testing.T) {
 		t.Errorf("it was pushed %d times", len(h.got()))
 	}
 }
+
+func TestBadMessagesInFrontHoldUpNoHealthyOne(t *testing.T) {
+	h := startHook(t, func(p hooked, _ http.Header) int {
+		return map[bool]int{false: http.StatusInternalServerError}[p.body == "healthy"]
+	})
+	u := startBus(t, pushGroup, h.url, "", "", ", retry: {backoff: 1h}")
+	u.fill("t", 1000)
+	u.publish("t", "healthy")
+	u.settles("g", 1000, 0)
+}
+
+func TestAnOutageInMidStreamMakesNoDeadLetters(t *testing.T) {
+	var pushes atomic.Int32
+	h := startHook(t, func(hooked, http.Header) int {
+		return map[bool]int{true: http.StatusServiceUnavailable}[pushes.Add(1) > 200]
+	})
+	u := startBus(t, pushGroup, h.url, "", "", ", concurrency: 4, retry: {attempts: 3, backoff: 100ms}")
+	u.fill("t", 1000)
+	if !eventually(func() bool { return u.metric("weir_upstream_breaker_state") == 1 }) {
+		t.Fatal("the breaker stays closed")
+	}
+	if g := u.group("g"); len(h.got()) > 230 || g.Dead > 1 {
+		t.Errorf("after %d pushes: %+v", len(h.got()), g.GroupState)
+	}
+}

@@ -77,7 +77,7 @@ func TestFaultsInTheBusNameTheWayOut(t *testing.T) {
 		route("publish: a, cache: {ttl: 1s}"):      "cache: does nothing on a route that publishes",
 		route("publish: a, max_body: 2MB"):         "at most 1MB",
 		route("upstream: app, identity: '{ip}'"):   "needs publish",
-		"routes: {r: {match: GET /a, publish: a}}": "publish on a POST",
+		"routes: {r: {match: GET /a, publish: a}}": "take a POST",
 	} {
 		if _, err := Parse("f", []byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s\ngot  %v\nwant %s", text, err, want)
@@ -150,7 +150,7 @@ func TestAGroupFromTheAPIReadsNoVariablesAndShowsNoSecret(t *testing.T) {
 func TestFaultsInAGroupFromTheAPI(t *testing.T) {
 	c, _ := parseWithGroup(t, "")
 	for request, want := range map[string]string{
-		`a/b {"topics": ["a"]}`:              `"a/b" is not a group's name`,
+		`a/b {"topics": ["a"]}`:              `"a/b" is not a name`,
 		`g ["a"]`:                            "the body must be a JSON object",
 		`g {}`:                               "topics: name the topics",
 		`g {"topics": ["a"], "leese": "1s"}`: `leese: unknown key; did you mean "lease"?`,

@@ -344,8 +344,20 @@ func TestAnOutageSpendsNoAttemptsAndIsProbedWithNewTasks(t *testing.T) {
 			b.end(Outcome{Verdict: Excused}, b.expect("b")...)
 		}
 		b.add("c d")
-		for _, next := range []string{"c", "a", "b", "d"} {
+		for _, next := range []string{"d", "b", "a", "c"} {
 			b.end(Outcome{}, b.expect(next)...)
+		}
+	})
+}
+
+func TestATaskThatMayCauseAnOutageFailsInTheEnd(t *testing.T) {
+	onBench(t, policy(func(p *Policy) { p.Retry.Attempts = 1 }), func(b *bench) {
+		b.add("a")
+		for range maxDoubts + 1 {
+			b.end(Outcome{Verdict: Doubted}, b.expect("a")...)
+		}
+		if b.expect(""); b.Counts().Failed != 1 {
+			b.t.Errorf("%+v", b.Counts())
 		}
 	})
 }
