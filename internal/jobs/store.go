@@ -5,84 +5,13 @@ import (
 	"errors"
 	"iter"
 	"slices"
-	"sync"
 
 	"github.com/weirproxy/weir/internal/pack"
 	"github.com/weirproxy/weir/internal/stream"
 )
 
-const (
-	// fullRecord is small, since looking up one job reads its whole record.
-	fullRecord = 128 << 10
-	// Two generations of the records that were last written or read are kept, each of this size.
-	generation = 8 << 20
-	recordCost = 110 // beside its data, in memory or on disk
-	subject    = "jobs"
-	// Missing records are read in one go from this many, unless they are far apart.
-	scanFrom, scanSpread = 4, 8
-)
-
-// A shelf is one of the two journals, with its latest records.
-type shelf struct {
-	*stream.Journal
-	trimmed uint64 // for upkeep alone
-
-	mu         sync.Mutex
-	young, old map[uint64][]byte
-	size       int
-}
-
-func (s *shelf) keep(seq uint64, data []byte) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.size += len(data) + recordCost; s.young == nil || s.size > generation {
-		s.young, s.old, s.size = map[uint64][]byte{}, s.young, len(data)
-	}
-	s.young[seq] = data
-}
-
-func (s *shelf) trim(through uint64) error {
-	err := s.Trim(through)
-	if err == nil {
-		s.trimmed = through
-	}
-	return err
-}
-
-// records returns the data of those that have not been dropped.
-func (s *shelf) records(seqs []uint64) (map[uint64][]byte, error) {
-	found := map[uint64][]byte{}
-	slices.Sort(seqs)
-	s.mu.Lock()
-	missing := slices.DeleteFunc(slices.Compact(seqs), func(seq uint64) bool {
-		if found[seq] = s.young[seq]; found[seq] == nil {
-			found[seq] = s.old[seq]
-		}
-		return found[seq] != nil
-	})
-	s.mu.Unlock()
-	if n := len(missing); n >= scanFrom && missing[n-1]-missing[0] < uint64(n*scanSpread) {
-		for r, err := range s.Read(missing[0]-1, missing[n-1], ">").All() {
-			if err != nil {
-				return nil, err
-			}
-			if _, wanted := found[r.Seq]; wanted {
-				found[r.Seq] = r.Data
-			}
-			s.keep(r.Seq, r.Data)
-		}
-		return found, nil
-	}
-	for _, seq := range missing {
-		data, err := s.Get(seq)
-		if err != nil {
-			return nil, err
-		}
-		found[seq] = data
-		s.keep(seq, data)
-	}
-	return found, nil
-}
+// fullRecord is small, since looking up one job reads its whole record.
+const fullRecord = 128 << 10
 
 // A batch is records in the making.
 type batch struct {
