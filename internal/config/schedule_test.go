@@ -25,7 +25,7 @@ func TestTicksFollowTheClockThroughDaylightSaving(t *testing.T) {
 		}
 		tick, _ := time.Parse("2006-01-02T15:04", c.from)
 		var got []string
-		for range strings.Fields(c.want) {
+		for range strings.FieldsSeq(c.want) {
 			tick = cfg.Schedules["s"].Next(tick)
 			got = append(got, tick.UTC().Format("01-02T15:04"))
 		}

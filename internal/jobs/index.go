@@ -240,8 +240,8 @@ func (x *index) restate(s slot, to state) {
 // promote lines up some of the jobs that have come due, and returns when the next one does.
 func (x *index) promote(now int64) (next int64) {
 	for range 10_000 {
-		first, any := x.waiting.Min()
-		if !any {
+		first, found := x.waiting.Min()
+		if !found {
 			return math.MaxInt64
 		}
 		if first.rank > now {

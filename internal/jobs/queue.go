@@ -237,7 +237,7 @@ func (q *queue) describe() client.Queue {
 	d.Backlog, d.BacklogBytes, d.Dead, d.States = q.lane.backlog.count, q.lane.backlog.bytes, q.lane.byState[failed].Len(), map[client.State]int{}
 	for s, all := range q.lane.byState {
 		d.States[stateNames[s]] = all.Len()
-		if first, any := all.Min(); any && state(s) != scheduled && !state(s).hasEnded() {
+		if first, found := all.Min(); found && state(s) != scheduled && !state(s).hasEnded() {
 			d.OldestAge = max(d.OldestAge, time.Since(timeOf(q.jobs.at(first.slot).since)).Round(time.Millisecond).Seconds())
 		}
 	}

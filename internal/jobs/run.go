@@ -84,8 +84,8 @@ func (q *queue) Next() *task {
 	if len(j.dirty) > maxDirty {
 		return nil // what is done now might be done again
 	}
-	first, any := q.lane.ready.DeleteMin()
-	if !any {
+	first, found := q.lane.ready.DeleteMin()
+	if !found {
 		return nil
 	}
 	e := j.at(first.slot)
