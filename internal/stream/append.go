@@ -28,7 +28,10 @@ func (j *Journal) Append(records ...Record) error {
 			size += len(records[n].Data)
 		}
 		atomic := n >= batchFrom && size/n < batchUnder
-		if err := j.change(func(ctx context.Context) error { return j.commit(ctx, records[:n], atomic) }); err != nil {
+		if size += n * recordOverhead; atomic {
+			size *= 2
+		}
+		if err := j.change(size, func(ctx context.Context) error { return j.commit(ctx, records[:n], atomic) }); err != nil {
 			return err
 		}
 		records = records[n:]
@@ -57,6 +60,9 @@ func (j *Journal) commit(ctx context.Context, records []Record, atomic bool) err
 		if err := j.send(ctx, msg, final); err != nil {
 			return err
 		}
+	}
+	if err := j.folder.sync(); err != nil {
+		return err
 	}
 	for i := range records {
 		records[i].Seq = last + uint64(i) + 1

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -31,12 +30,14 @@ type Journal struct {
 	config jetstream.StreamConfig
 	prefix string
 	stream jetstream.Stream
+	folder *folder
 
 	last  atomic.Uint64
 	bytes atomic.Int64
 
 	mu       sync.Mutex // one change at a time
 	unsure   bool
+	first    uint64 // no record is before it
 	follower func(Record)
 
 	counting sync.Mutex
@@ -55,15 +56,19 @@ const (
 
 // OpenJournal returns the journal with this name, and makes it if need be.
 func OpenJournal(e *Engine, name string, use Use) (*Journal, error) {
-	j := &Journal{engine: e, prefix: "weir." + name + ".", unsure: true}
+	j := &Journal{engine: e, prefix: "weir." + name + "."}
 	j.config = jetstream.StreamConfig{Name: "WEIR_" + name, Subjects: []string{j.prefix + ">"}, AllowAtomicPublish: true}
+	j.folder = e.folderOf(j.config.Name)
 	switch use {
 	case Latest:
 		j.config.MaxMsgsPerSubject = 1
 	case Payload:
 		e.payloads.Store(name, j)
 	}
-	if err := j.change(func(context.Context) error { return nil }); err != nil {
+	if use == Latest || e.isSmall() {
+		useSmallBlocks(&j.config)
+	}
+	if err := e.attempt(j.reload); err != nil {
 		return nil, fmt.Errorf("cannot open the journal of %s: %w", name, err)
 	}
 	return j, nil
@@ -96,9 +101,12 @@ func (j *Journal) catchUp(after, through uint64) error {
 // decided without them may be wrong.
 var ErrLateArrivals = errors.New("the store has just recovered from a fault")
 
-func (j *Journal) change(do func(context.Context) error) error {
+func (j *Journal) change(bytes int, do func(context.Context) error) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	if err := j.engine.makeRoom(bytes); err != nil {
+		return err
+	}
 	if j.unsure {
 		known := j.Last()
 		if err := j.engine.attempt(j.reload); err != nil {
@@ -116,14 +124,14 @@ func (j *Journal) change(do func(context.Context) error) error {
 // reload learns what the server holds.
 func (j *Journal) reload(ctx context.Context) (err error) {
 	if j.stream == nil {
-		if j.stream, err = j.engine.js.Stream(ctx, j.config.Name); errors.Is(err, jetstream.ErrStreamNotFound) {
-			j.stream, err = j.engine.js.CreateStream(ctx, j.config)
-		}
-		if err != nil {
+		if j.stream, err = j.engine.declare(ctx, j.config); err != nil {
 			return err
 		}
 	}
 	state, err := j.recount(ctx, ">")
+	if err == nil {
+		err = j.folder.adopt()
+	}
 	if err != nil {
 		return err
 	}
@@ -140,6 +148,7 @@ func (j *Journal) recount(ctx context.Context, subject string) (jetstream.Stream
 	if err != nil {
 		return jetstream.StreamState{}, err
 	}
+	j.first = info.State.FirstSeq
 	j.bytes.Store(int64(info.State.Bytes))
 	j.counting.Lock()
 	defer j.counting.Unlock()
@@ -167,36 +176,4 @@ func (j *Journal) Subjects() map[string]int {
 	j.counting.Lock()
 	defer j.counting.Unlock()
 	return maps.Clone(j.counts)
-}
-
-// Trim drops all records up to a sequence number. It is the cheapest way to drop any.
-func (j *Journal) Trim(through uint64) error {
-	return j.drop(">", func(ctx context.Context) error { return j.stream.Purge(ctx, jetstream.WithPurgeSequence(through+1)) })
-}
-
-// Shift drops a subject's oldest records, at most n.
-func (j *Journal) Shift(subject string, n int) error {
-	return j.drop(subject, func(ctx context.Context) error {
-		// With a sequence number in place of a count, the server would read every block that has the subject.
-		keep := max(0, j.Count(subject)-n)
-		return j.stream.Purge(ctx, jetstream.WithPurgeSubject(j.prefix+subject), jetstream.WithPurgeKeep(uint64(keep)))
-	})
-}
-
-// Clear drops a subject's records.
-func (j *Journal) Clear(subject string) error { return j.Shift(subject, math.MaxInt) }
-
-// Delete drops one record.
-func (j *Journal) Delete(r Record) error {
-	return j.drop(r.Subject, func(ctx context.Context) error { return j.stream.DeleteMsg(ctx, r.Seq) })
-}
-
-func (j *Journal) drop(subject string, do func(context.Context) error) error {
-	return j.change(func(ctx context.Context) error {
-		if err := do(ctx); err != nil {
-			return err
-		}
-		_, err := j.recount(ctx, subject)
-		return err
-	})
 }

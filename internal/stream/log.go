@@ -16,19 +16,24 @@ const replayBatch = 50
 type Log struct {
 	engine *Engine
 	stream jetstream.Stream
+	folder *folder
 	prefix string
 }
 
 // OpenLog returns the log with this name, and makes it if need be.
 func OpenLog(ctx context.Context, e *Engine, name string, maxAge time.Duration) (Log, error) {
 	prefix := "log." + name + "."
-	stream, err := e.js.CreateOrUpdateStream(ctx, jetstream.StreamConfig{Name: "LOG_" + name, Subjects: []string{prefix + "*"}, MaxAge: maxAge})
-	return Log{e, stream, prefix}, err
+	stream, err := e.declare(ctx, jetstream.StreamConfig{Name: "LOG_" + name, Subjects: []string{prefix + "*"}, MaxAge: maxAge})
+	if err != nil {
+		return Log{}, err
+	}
+	folder := e.folderOf("LOG_" + name)
+	return Log{e, stream, folder, prefix}, folder.adopt()
 }
 
 // Append adds a record of at most 1MB. After a fault of the disk it may be there twice.
 func (l Log) Append(name string, record []byte) error {
-	return l.engine.write(func(ctx context.Context) error {
+	return l.engine.write(l.folder, func(ctx context.Context) error {
 		_, err := l.engine.js.Publish(ctx, l.prefix+Word(name), record)
 		return err
 	})

@@ -133,7 +133,7 @@ func (r *Reader) request(ctx context.Context, count, size int) (records []Record
 	for err == nil && len(records) < count && r.after < r.through {
 		select {
 		case <-ctx.Done():
-			return records, ctx.Err()
+			return records, context.Cause(ctx)
 		case msg := <-replies:
 			if msg.Reply == "" {
 				return records, statusError(msg)

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math"
 	"net"
 	"sync"
@@ -24,6 +25,8 @@ const (
 	startTimeout = 30 * time.Second
 	writeTimeout = 10 * time.Second
 	restartEvery = 500 * time.Millisecond // at most, while a fault lasts
+
+	reconnectEvery = 50 * time.Millisecond
 )
 
 // An Engine is a running JetStream. It opens no port.
@@ -34,6 +37,7 @@ type Engine struct {
 	js       jetstream.JetStream
 	reads    chan struct{}
 	payloads sync.Map // of journals, by name
+	expected int64    // the most that they hold; 0 if unknown
 
 	server atomic.Pointer[server.Server]
 	broken atomic.Pointer[server.Server] // the last that has failed a write
@@ -48,8 +52,10 @@ func Start(dir string) (*Engine, error) {
 	e := &Engine{dir: dir, reads: make(chan struct{}, readsAtOnce)}
 	err := e.mend()
 	if err == nil {
+		syncParents(e.streamsDir())
 		e.conn, err = nats.Connect("", nats.InProcessServer(e),
-			nats.MaxReconnects(-1), nats.ReconnectWait(50*time.Millisecond), nats.ReconnectJitter(0, 0))
+			nats.MaxReconnects(-1), nats.ReconnectWait(reconnectEvery), nats.ReconnectJitter(0, 0),
+			nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { slog.Warn("jetstream: " + err.Error()) }))
 	}
 	if err == nil {
 		e.js, err = jetstream.New(e.conn)
@@ -80,8 +86,8 @@ func (e *Engine) mend() error {
 	s, err := server.NewServer(&server.Options{
 		ServerName: "weir", DontListen: true, NoSigs: true, MaxPayload: MaxRecord + 1<<20,
 		JetStream: true, StoreDir: e.dir, JetStreamMaxStore: math.MaxInt64 / 2, DisableJetStreamBanner: true,
-		SyncAlways:   true,             // by default a write is confirmed before it is on disk
-		SyncInterval: 10 * time.Second, // at which the room of records dropped from the middle is given back
+		SyncAlways:   true,        // by default a write is confirmed before it is on disk
+		SyncInterval: time.Second, // at which the room of records dropped from the middle is given back
 	})
 	if err != nil {
 		return err
@@ -95,8 +101,22 @@ func (e *Engine) mend() error {
 		e.broken.Store(s)
 		return cmp.Or(context.Cause(quiet), errors.New("it did not become ready"))
 	}
+	if e.conn != nil {
+		e.rejoin()
+	}
 	return nil
 }
+
+// rejoin waits for the connection to reach a new server. It then ends the calls that were made as the old one
+// stopped, which nobody will answer.
+func (e *Engine) rejoin() {
+	for end := time.Now().Add(writeTimeout); e.conn.FlushTimeout(time.Second) != nil && time.Now().Before(end); {
+		time.Sleep(reconnectEvery)
+	}
+	e.log.interrupt(errRestarting)
+}
+
+var errRestarting = errors.New("the store is restarting")
 
 // attempt makes a change, on a server that has been restarted if the last one failed.
 func (e *Engine) attempt(change func(context.Context) error) error {
@@ -107,7 +127,7 @@ func (e *Engine) attempt(change func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(quiet, writeTimeout)
 	defer cancel()
 	err := change(ctx)
-	if err != nil && s == e.server.Load() {
+	if err != nil && !errors.Is(err, errNoRoom) && s == e.server.Load() {
 		e.broken.Store(s)
 	}
 	if errors.Is(err, context.Canceled) {
@@ -117,16 +137,21 @@ func (e *Engine) attempt(change func(context.Context) error) error {
 }
 
 // write makes a change that can be made twice.
-func (e *Engine) write(change func(context.Context) error) error {
-	if e.attempt(change) == nil {
-		return nil
+func (e *Engine) write(to *folder, change func(context.Context) error) error {
+	if err := e.makeRoom(0); err != nil {
+		return err
 	}
-	return e.attempt(change)
+	if e.attempt(change) != nil {
+		if err := e.attempt(change); err != nil {
+			return err
+		}
+	}
+	return to.sync()
 }
 
 func (e *Engine) stop() {
 	if s := e.server.Load(); s != nil {
-		e.log.interrupt(errors.New("the store is restarting"))
+		e.log.interrupt(errRestarting)
 		s.Shutdown()
 		s.WaitForShutdown()
 	}

@@ -14,6 +14,7 @@ import (
 type Table[T any] struct {
 	engine *Engine
 	bucket jetstream.KeyValue
+	folder *folder
 }
 
 // The engine's keys are subjects, in which a dot is not text.
@@ -23,8 +24,11 @@ var keyCoding = base64.RawURLEncoding
 func LoadTable[T any](e *Engine, name string) (t Table[T], all map[string]T, err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), startTimeout)
 	defer cancel()
-	t.engine = e
+	t.engine, t.folder = e, e.folderOf("KV_"+name)
 	if t.bucket, err = e.js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: name}); err == nil {
+		err = t.folder.adopt()
+	}
+	if err == nil {
 		all, err = t.all(ctx)
 	}
 	return t, all, err
@@ -57,7 +61,7 @@ func (t Table[T]) Put(name string, value T) error {
 	if err != nil {
 		return err
 	}
-	return t.engine.write(func(ctx context.Context) error {
+	return t.engine.write(t.folder, func(ctx context.Context) error {
 		_, err := t.bucket.Put(ctx, Word(name), encoded)
 		return err
 	})
@@ -65,5 +69,5 @@ func (t Table[T]) Put(name string, value T) error {
 
 // Delete removes a name.
 func (t Table[T]) Delete(name string) error {
-	return t.engine.write(func(ctx context.Context) error { return t.bucket.Delete(ctx, Word(name)) })
+	return t.engine.write(t.folder, func(ctx context.Context) error { return t.bucket.Delete(ctx, Word(name)) })
 }

@@ -1,0 +1,76 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"math"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// Trim drops all records up to a sequence number. It is the cheapest way to drop any.
+func (j *Journal) Trim(through uint64) (err error) {
+	for done := false; !done && err == nil; {
+		err = j.drop(">", func(ctx context.Context) error {
+			first := min(j.first, through+1)
+			n, err := j.roomToDrop(int(through + 1 - first))
+			if done = first+uint64(n) > through; err != nil {
+				return err
+			}
+			return j.stream.Purge(ctx, jetstream.WithPurgeSequence(first+uint64(n)))
+		})
+	}
+	return err
+}
+
+// Shift drops a subject's oldest records, at most n.
+func (j *Journal) Shift(subject string, n int) (err error) {
+	for n > 0 && err == nil {
+		err = j.drop(subject, func(ctx context.Context) error {
+			count := j.Count(subject)
+			some, err := j.roomToDrop(min(n, count))
+			if n = min(n, count) - some; err != nil {
+				return err
+			}
+			// With a sequence number in place of a count, the server would read every block that has the subject.
+			return j.stream.Purge(ctx, jetstream.WithPurgeSubject(j.prefix+subject), jetstream.WithPurgeKeep(uint64(count-some)))
+		})
+	}
+	return err
+}
+
+// Clear drops a subject's records.
+func (j *Journal) Clear(subject string) error { return j.Shift(subject, math.MaxInt) }
+
+// Delete drops one record.
+func (j *Journal) Delete(r Record) error {
+	return j.drop(r.Subject, func(ctx context.Context) error { return j.stream.DeleteMsg(ctx, r.Seq) })
+}
+
+func (j *Journal) drop(subject string, do func(context.Context) error) error {
+	return j.change(0, func(ctx context.Context) error {
+		if err := do(ctx); err != nil {
+			return err
+		}
+		_, err := j.recount(ctx, subject)
+		return errors.Join(err, j.folder.sync())
+	})
+}
+
+const (
+	tombstoneSize = 30
+	// ampleRoom is more than another program can take in the time of one change.
+	ampleRoom = 256 << 20
+)
+
+// roomToDrop returns how many of n records can be dropped in one step. The server writes a tombstone for each,
+// and deadlocks for good if the disk fills part of the way through those (nats-server 2.15.3, flushPendingMsgs
+// under the store's lock). So their room is taken first.
+func (j *Journal) roomToDrop(n int) (int, error) {
+	free := j.engine.free()
+	n = int(min(int64(n), max(free, leastRoom)/4/tombstoneSize))
+	if free >= ampleRoom || n == 0 {
+		return n, nil
+	}
+	return n, j.folder.reserve(int64(n) * tombstoneSize)
+}

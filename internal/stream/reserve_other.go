@@ -1,0 +1,5 @@
+//go:build !linux
+
+package stream
+
+func (*folder) reserve(int64) error { return nil }
