@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"sync"
 	"time"
 
@@ -44,10 +45,10 @@ func (r *room) left(limits config.Bus, c claim) (bytes int64, why error) {
 	free, size := r.disk()
 	most, reserve := limits.MaxDisk, min(maxReserve, config.Size(size/4))
 	switch c {
-	case forConsumers:
-		most, reserve = most+most/4+4*config.MaxMessage, reserve/4
-	case forMoves:
-		most, reserve = 1024*config.TB, reserve/8
+	case forConsumers: // who must be able to go on in what the ballast frees
+		most, reserve = most+most/4+4*config.MaxMessage, min(reserve/8, maxBallast/2)
+	case forMoves: // the store takes all or none; the part that a limit let in would be repeated with each try
+		return math.MaxInt64, nil
 	}
 	if bytes = int64(most) - r.store.Stored(); bytes <= free-int64(reserve) {
 		return bytes, atMaxDisk(limits.MaxDisk)
