@@ -1,6 +1,6 @@
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
-.PHONY: build test lint conformance bench
+.PHONY: build test lint conformance faults bench
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/weir ./cmd/weir
@@ -10,6 +10,11 @@ test:
 	go test -race ./...
 	go test -run 'Allocates|Memory' ./...
 	cd bench && go test -race ./...
+
+# The fault tests at full length. KILLS is the number of kill -9 cycles; FAULTFLAGS takes -seed, -disk and -max-disk.
+KILLS ?= 200
+faults:
+	go test ./e2e -run '^TestFault' -v -count 1 -timeout 1h -kills $(KILLS) $(FAULTFLAGS)
 
 lint:
 	$(GOLANGCI_LINT) run
