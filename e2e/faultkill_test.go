@@ -16,7 +16,7 @@ func TestFaultsKillsLoseNothingThatIsConfirmed(t *testing.T) {
 	f := newFaultTraffic(t, t.TempDir(), 600)
 	dice, startUp := f.dice(), 200*time.Millisecond
 	stopPublishers, stopConsumers := f.publishers(), f.consumers()
-	early, carried := 0, 0
+	early, carried, slowest := 0, 0, time.Duration(0)
 	for cycle := range *faultKills {
 		if cycle%3 == 0 {
 			f.spawn()
@@ -27,6 +27,7 @@ func TestFaultsKillsLoseNothingThatIsConfirmed(t *testing.T) {
 		}
 		accepted := f.accepted.Load()
 		startUp = f.start()
+		slowest = max(slowest, startUp)
 		f.await("a message is accepted", func() bool { return f.accepted.Load() > accepted })
 		if cycle%4 == 1 {
 			time.Sleep(2 * time.Second) // for which a lease must hang, to be carried forward
@@ -47,8 +48,8 @@ func TestFaultsKillsLoseNothingThatIsConfirmed(t *testing.T) {
 	// Idempotency keys and QoS 2's acks stay for their window.
 	kept := int64(f.ledger.count(faultConfirmed)+f.ledger.count(faultAcked)) * 32
 	f.await("the disk is given back", func() bool { return f.used() < faultSlack+kept })
-	t.Logf("%d kills under load, %d of them with messages carried forward, and %d kills during start-up; %d KB left on disk",
-		*faultKills, carried, early, f.used()>>10)
+	t.Logf("%d kills under load, %d of them with messages carried forward, and %d kills during start-up; slowest start %v; %d KB left on disk",
+		*faultKills, carried, early, slowest.Round(time.Millisecond), f.used()>>10)
 }
 
 // faultSlack is what the data folder may hold beside messages and keys.

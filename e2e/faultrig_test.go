@@ -86,7 +86,7 @@ func (r *faultRig) start() time.Duration {
 		r.ready.Store(r.last)
 	case <-r.last.exited:
 		r.t.Fatal("weir exited as it started")
-	case <-time.After(3 * patience):
+	case <-time.After(patience):
 		r.t.Fatal("weir did not get ready")
 	}
 	return time.Since(began)

@@ -130,7 +130,8 @@ func (r *Reader) request(ctx context.Context, count, size int) (records []Record
 	defer inbox.Unsubscribe() //nolint:errcheck // the records are in hand
 	err = conn.PublishRequest("$JS.API.CONSUMER.MSG.NEXT."+r.journal.config.Name+"."+r.consumer, inbox.Subject,
 		fmt.Appendf(nil, `{"batch":%d,"max_bytes":%d,"no_wait":true}`, count, size))
-	for err == nil && len(records) < count && r.after < r.through {
+	// The server sends no status after records that come to exactly the count, or exactly the size.
+	for got := 0; err == nil && len(records) < count && (size == 0 || got < size) && r.after < r.through; {
 		select {
 		case <-ctx.Done():
 			return records, context.Cause(ctx)
@@ -138,6 +139,7 @@ func (r *Reader) request(ctx context.Context, count, size int) (records []Record
 			if msg.Reply == "" {
 				return records, statusError(msg)
 			}
+			got += msg.Size()
 			records, err = r.take(records, msg)
 		}
 	}
