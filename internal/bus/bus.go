@@ -67,6 +67,7 @@ var errStarting, errStopping = errors.New("weir is starting"), errors.New("weir 
 // Open loads the bus's state, and needs [Bus.Apply] before it takes messages. Close it before the store.
 func Open(store *stream.Engine, open Opener, cfg config.Bus, outlets Outlets) (*Bus, error) {
 	b := &Bus{outlets: outlets, room: room{store: store}, intake: newIntake(), audience: audience{listeners: map[*Listener]bool{}}}
+	store.Expect(int64(cfg.MaxDisk))
 	var errs [6]error
 	b.keys, errs[0] = dedupe.Open(store, "keys", cfg.Dedupe)
 	b.acked, errs[1] = dedupe.Open(store, "acked", cfg.Dedupe)
