@@ -57,9 +57,9 @@ type Job struct {
 	Attempts int       `json:"attempts"`
 	// Payload has only the method and path of a queued write.
 	Payload  json.RawMessage `json:"payload,omitempty"`
-	Progress json.RawMessage `json:"progress,omitempty"`
-	Result   json.RawMessage `json:"result,omitempty"`
-	Error    string          `json:"error,omitempty"`
+	Progress json.RawMessage `json:"progress"`
+	Result   json.RawMessage `json:"result"`
+	Error    string          `json:"error"`
 	History  []Event         `json:"history"`
 	// Duplicate says that the NewJob has repeated this job's idempotency key.
 	Duplicate bool `json:"duplicate,omitempty"`
@@ -77,7 +77,7 @@ type Event struct {
 // Jobs are one page of a listing, the newest first. Cursor is set if there are more.
 type Jobs struct {
 	Jobs   []Job  `json:"jobs"`
-	Cursor string `json:"cursor,omitempty"`
+	Cursor string `json:"cursor"`
 }
 
 // A JobFilter says which jobs to list. What is empty in it does not count.
@@ -126,7 +126,7 @@ type JobExtension struct {
 	Progress json.RawMessage `json:"progress,omitempty"`
 }
 
-// Extended answers a JobExtension.
+// Extended answers a JobExtension, and a worker's ack or nack.
 type Extended struct {
 	Settled
 	// Cancelled are the receipts whose jobs are to be given up.

@@ -328,3 +328,44 @@ func TestAScheduleMakesOneJobPerTickAndOneForThoseMissed(t *testing.T) {
 		t.Errorf("there are %v jobs for %d ticks", n, len(ticks))
 	}
 }
+
+func TestAKeyThatIsUsedAgainSurvivesARestart(t *testing.T) {
+	u := startBus(t, "bus: {max_history: 1}\n"+oneQueue, "")
+	u.add(`"payload": 0, "delay": "1h"`) // which keeps the others' first copies on disk
+	for _, members := range []string{`"idempotency_key": "k"`, `"priority": 5`, `"idempotency_key": "k"`} {
+		u.add(`"payload": 1, ` + members)
+		u.tell("ack", "", u.works("1")...)
+		eventually(func() bool { return u.metric(`weir_queue_jobs{queue="q",state="succeeded"}`) == 1 })
+	}
+	u.restart((*weir).stop)
+	ask[any](u, http.StatusOK, "POST /v1/jobs", `{"queue": "q", "payload": 1, "idempotency_key": "k"}`)
+}
+
+func TestPriorityPassesJobsThatWaitBehindAKey(t *testing.T) {
+	u := startBus(t, oneQueue, "")
+	u.add(`"payload": 1, "key": "a"`)
+	u.add(`"payload": 2, "key": "a"`)
+	first := u.works("1")
+	u.hasNoWork()
+	u.tell("ack", "", first...)
+	u.add(`"payload": 3, "priority": 9`)
+	u.works("3 2")
+}
+
+func TestCallersCannotMakeAnOutage(t *testing.T) {
+	backend := startServer(t, func(_ http.ResponseWriter, r *http.Request) {
+		if body, _ := io.ReadAll(r.Body); string(body) == "1" {
+			<-r.Context().Done()
+		}
+	})
+	u := startBus(t, "upstreams: {app: {servers: [%q]}}\nqueues: {q: {push: {upstream: app}, retry: {attempts: 1}}}", backend)
+	long, cancelled := u.add(`"payload": 1`), u.add(`"payload": 1`)
+	eventually(func() bool { return u.metric("weir_upstream_pool_active") == 2 })
+	ask[any](u, http.StatusOK, "POST /v1/jobs/"+cancelled+"/cancel", "")
+	eventually(func() bool { return u.metric("weir_queue_in_flight") == 1 })
+	for range 8 {
+		u.reaches(u.add(`"payload": 1, "timeout": "50ms"`), "queued running failed")
+	}
+	u.reaches(u.add(`"payload": 2`), "queued running succeeded")
+	ask[any](u, http.StatusOK, "POST /v1/jobs/"+long+"/cancel", "")
+}

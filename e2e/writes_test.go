@@ -132,9 +132,9 @@ routes: {read: {match: GET /, upstream: app}, write: {match: PUT /, queue: pushe
 		if !matches(`^\{"method":"POST","path":"/made\?a=1","headers":\{"Host":"shop.test",.*"body":\[1\]\}$`, string(a.Payload)) {
 			t.Errorf("the worker got %s", a.Payload)
 		}
-		ask[any](u, http.StatusOK, "POST /v1/queues/q/ack", `{"results": {"`+a.Receipt+`": {"status": 201, "headers": {"X-Bad": "a\r\nb: c"}, "body": {"ok":true}}}}`)
+		ask[any](u, http.StatusOK, "POST /v1/queues/q/ack", `{"results": {"`+a.Receipt+`": {"status": 201, "headers": {"X-Bad": "a\r\nb: c", "Set-Cookie": ["a=1", "b=2"]}, "body": {"ok":true}}}}`)
 	})
-	u.shops("POST /made?a=1", "[1]", wait, "^201", `^\{"ok":true\}$`, "application/json", "!X-Bad")
+	u.shops("POST /made?a=1", "[1]", wait, "^201", `^\{"ok":true\}$`, "application/json", "!X-Bad", "Set-Cookie: b=2")
 	u.shops("POST /late", "", []string{"Prefer: wait=1"}, "^202")
 }
 
@@ -180,4 +180,11 @@ func TestASurgeOfWritesArrivesAtThePace(t *testing.T) {
 	if t.Logf("offered in %s and arrived in %s, at most %d in a second", offered, time.Since(start), busiest); len(bodies) != writes || busiest > 550 {
 		t.Errorf("%d different writes have arrived", len(bodies))
 	}
+}
+
+func TestAStrangersRepeatGetsNobodysReply(t *testing.T) {
+	u := startBus(t, `queues: {q: {}}
+routes: {signup: {match: POST /, queue: q, job: {unique: "{body.email}"}}}`)
+	u.shops("POST /", `{"email": "a"}`, nil, "^202")
+	u.shops("POST /", `{"email": "a"}`, nil, "^409", "!_weir")
 }

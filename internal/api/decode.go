@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"reflect"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -47,6 +49,8 @@ func unmarshal(body []byte, into any) error {
 		return fmt.Errorf("%s, not %s", errNoBody.Error(), kinds[fault.JSONKind])
 	case errors.Is(err, json.ErrUnknownName):
 		return fmt.Errorf("unknown field %.200q", member)
+	case fault.GoType == reflect.TypeFor[time.Time]():
+		return fmt.Errorf(`%.200s: expected a time such as "2027-01-02T15:04:05Z"`, member)
 	case fault.Err != nil:
 		return fmt.Errorf("%.200s: %w", member, fault.Err)
 	}

@@ -171,10 +171,10 @@ func (a *API) ackJobs(c *call) error {
 	return c.reply(a.jobs.Settle(c.name(), ack.Receipts.Receipts, delivery.Outcome{}, ack.Results))
 }
 
-func (a *API) nackJobs(queue string, n client.Nack) (client.Settled, error) {
+func (a *API) nackJobs(queue string, n client.Nack) (client.Extended, error) {
 	outcome, err := outcomeOf(n)
 	if err != nil {
-		return client.Settled{}, err
+		return client.Extended{}, err
 	}
 	return a.jobs.Settle(queue, n.Receipts.Receipts, outcome, nil)
 }

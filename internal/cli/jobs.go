@@ -31,7 +31,7 @@ func jobsCommand() *cli.Command {
 			&cli.StringFlag{Name: "state", Usage: "list those in this `STATE`"},
 			&cli.IntFlag{Name: "limit", Value: 100, Usage: "list at most `N`"},
 			&cli.StringFlag{Name: "cursor", Usage: "list those after an earlier page's `CURSOR`"},
-			&cli.DurationFlag{Name: "wait", Usage: "with add or show, wait this `DURATION` for the job to end", HideDefault: true},
+			&cli.DurationFlag{Name: "wait", Usage: "with add or show, wait this `DURATION` for the job to end, and fail unless it succeeds", HideDefault: true},
 			&cli.IntFlag{Name: "priority", Value: config.DefaultPriority, Usage: "add it with this `PRIORITY`, from 0 to 9"},
 			&cli.StringFlag{Name: "delay", Usage: "add it to run after this `DURATION`"},
 			&cli.StringFlag{Name: "idempotency-key", Usage: "add it unless one has this `KEY`"},
@@ -67,7 +67,10 @@ func runJobs(ctx context.Context, c *client.Client, cmd *cli.Command) (err error
 	if err != nil {
 		return err
 	}
-	return present(cmd, job, showJob)
+	if err = present(cmd, job, showJob); err == nil && wait > 0 && job.State != client.Succeeded {
+		return fmt.Errorf("the job's state is %s", job.State)
+	}
+	return err
 }
 
 func addJob(ctx context.Context, c *client.Client, cmd *cli.Command) (client.Job, error) {
@@ -115,7 +118,7 @@ func showJob(j client.Job) {
 		fmt.Fprintf(table, "run at\t%s\n", j.RunAt.Local().Format(time.DateTime))
 	}
 	for _, line := range [][2]string{{"payload", string(j.Payload)}, {"progress", string(j.Progress)}, {"result", string(j.Result)}, {"error", j.Error}} {
-		if line[1] != "" {
+		if line[1] != "" && line[1] != "null" {
 			fmt.Fprintf(table, "%s\t%s\n", line[0], printable(line[1]))
 		}
 	}

@@ -58,7 +58,7 @@ func (rt *Route) checkStoring(r *report, path string) {
 		r.refuse(path, pointless, "path", "queue")
 	}
 	if rt.Queue != "" && rt.CORS != nil { // so that a page can follow its job
-		if rt.CORS.Expose = append(rt.CORS.Expose, "Location"); rt.CORS.Methods != nil {
+		if rt.CORS.Expose = append(rt.CORS.Expose, "Location", "Weir-Job"); rt.CORS.Methods != nil {
 			rt.CORS.Methods = append(rt.CORS.Methods, http.MethodGet)
 		}
 	}

@@ -142,7 +142,7 @@ func (d *Dispatcher[T]) settle(t *Task[T], o Outcome, now time.Time, ended *sett
 			return
 		}
 		if o.Wait == 0 {
-			d.ready.PushBack(t)
+			d.lineUp(t)
 		} else {
 			d.sleep(t)
 		}
@@ -242,7 +242,7 @@ func (d *Dispatcher[T]) release(tasks []*Task[T]) {
 		if line := d.lines[t.Key]; len(line) == 0 {
 			delete(d.lines, t.Key)
 		} else {
-			d.ready.PushBack(line[0])
+			d.lineUp(line[0])
 			line[0], d.lines[t.Key], wake = nil, line[1:], true
 		}
 	}

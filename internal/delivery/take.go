@@ -3,6 +3,7 @@ package delivery
 import (
 	"context"
 	"fmt"
+	"sort"
 	"strconv"
 	"time"
 
@@ -143,12 +144,12 @@ const lookAhead = 5000
 // candidate prefers a task that has been here before. In an outage it prefers the newest, since those in front may be
 // the outage's cause, and would be all of its probes.
 func (d *Dispatcher[T]) candidate() *Task[T] {
-	for d.ready.Len() == 0 || d.outage && d.ready.Len() < lookAhead {
+	for d.ready.Len() == 0 || d.outage && d.ready.Len() < lookAhead || d.witness != nil && !d.outage && d.witness.Outranks(d.ready.Front()) {
 		t := d.fresh()
 		if t == nil {
 			break
 		}
-		d.ready.PushBack(t)
+		d.lineUp(t)
 	}
 	switch {
 	case d.ready.Len() == 0:
@@ -157,6 +158,15 @@ func (d *Dispatcher[T]) candidate() *Task[T] {
 		return d.ready.PopBack()
 	}
 	return d.ready.PopFront()
+}
+
+// lineUp puts a task among those that are ready, behind all that rank with it or before it.
+func (d *Dispatcher[T]) lineUp(t *Task[T]) {
+	if n := d.ready.Len(); n == 0 || d.ready.Back().Rank <= t.Rank {
+		d.ready.PushBack(t)
+	} else {
+		d.ready.Insert(sort.Search(n, func(i int) bool { return d.ready.At(i).Rank > t.Rank }), t)
+	}
 }
 
 // fresh returns the source's next task whose key is free, and lines up those before it.

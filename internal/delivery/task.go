@@ -22,6 +22,8 @@ type Task[T any] struct {
 	Error    string
 	// Due is the earliest time for the next attempt.
 	Due time.Time
+	// Rank puts the tasks of a [Witness] in order, the lowest first.
+	Rank int64
 	// Forgiven is how many of the Attempts do not count toward the limit.
 	Forgiven int
 	// Timeout ends an attempt's lease, however that is extended. Zero means never.
@@ -52,6 +54,8 @@ type Source[T any] interface {
 // A Witness is a source that ranks its tasks and keeps their history. Each task without a key goes back to it after
 // a failed attempt. These calls must not wait, nor call the dispatcher.
 type Witness[T any] interface {
+	// Outranks reports whether the next task is to go before this one.
+	Outranks(*Task[T]) bool
 	// Began tells of an attempt.
 	Began(*Task[T])
 	// Lingers tells that one has ended, and the task stays with the dispatcher.

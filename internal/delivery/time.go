@@ -36,7 +36,7 @@ func (d *Dispatcher[T]) ring(now time.Time) *settlement[T] {
 			d.settle(t, Outcome{Verdict: Requeued, Error: t.lapse()}, now, ended)
 		} else {
 			d.sleeping.Add(-1, t.Size)
-			d.ready.PushBack(t)
+			d.lineUp(t)
 		}
 	}
 	if len(d.alarms) > 0 {

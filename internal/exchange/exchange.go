@@ -56,8 +56,9 @@ type Request struct {
 	// Inner says that the response goes into another, as a page's part does.
 	Inner bool
 	Haste Haste
-	// Timeout replaces the upstream's, unless it is zero.
-	Timeout time.Duration
+	// Timeout replaces the upstream's, unless it is zero. With Impatient, its running out is not held against that.
+	Timeout   time.Duration
+	Impatient bool
 	// Affinity is the text by which a hashing balancer chooses the server. Empty means any server.
 	Affinity string
 

@@ -19,7 +19,8 @@ func (c compilation) bind(t *template.Template) *template.Template {
 	return new(t.MustBind(c.params))
 }
 
-// callerOf returns whose Idempotency-Key a request's is, so that nobody's can make another's request a repeat.
+// callerOf returns whose Idempotency-Key a request's is, so that nobody's can make another's request a repeat. It is
+// empty for a stranger.
 func callerOf(req *exchange.Request, identity *template.Template) string {
 	if identity != nil && !identity.Lacks(req) {
 		return "identity " + identity.Expand(req)
@@ -27,8 +28,11 @@ func callerOf(req *exchange.Request, identity *template.Template) string {
 	if verified := verifiedCaller(req); verified != "" {
 		return verified
 	}
-	credential := cmp.Or(req.Header.Get(req.Credential), req.Header.Get("Authorization"))
-	return "credential " + cmp.Or(credential, strings.Join(slices.Collect(req.Header.Values("Cookie")), "; "))
+	credential := cmp.Or(req.Header.Get(req.Credential), req.Header.Get("Authorization"), strings.Join(slices.Collect(req.Header.Values("Cookie")), "; "))
+	if credential == "" {
+		return ""
+	}
+	return "credential " + credential
 }
 
 // verifiedCaller returns the subject or the key that auth has checked, if there is one.

@@ -45,6 +45,7 @@ func (e *enqueuer) Serve(req *exchange.Request, resp *exchange.Response) error {
 	wait := preferredWait(req.Header)
 	if job = e.jobs.Await(req.Client, job, wait); wait > 0 && job.Reply() != nil {
 		relay(job, resp)
+		resp.Header.Set("Preference-Applied", "wait="+strconv.Itoa(int(wait.Seconds())))
 		return nil
 	}
 	answerJSON(resp, http.StatusAccepted, job.AppendBrief(nil, repeat))

@@ -34,9 +34,9 @@ type Order struct {
 	By string
 }
 
-func ownerOf(owner string) (h dedupe.Hash) {
-	if owner != "" {
-		h = dedupe.HashOf("owner", owner)
+func hashOfCaller(caller string) (h dedupe.Hash) {
+	if caller != "" {
+		h = dedupe.HashOf("caller", caller)
 	}
 	return h
 }
@@ -51,7 +51,7 @@ func (o *Order) job() (*Job, error) {
 	if err := message.CheckKeys(o.Key, o.IdempotencyKey); err != nil {
 		return nil, err
 	}
-	j := &Job{Queue: o.Queue, key: o.Key, Route: o.Route, owner: ownerOf(o.Owner), payload: o.Payload}
+	j := &Job{Queue: o.Queue, key: o.Key, Route: o.Route, owner: hashOfCaller(o.Owner), payload: o.Payload}
 	j.id, j.priority, j.timeout = newID(), uint8(o.Priority), o.Timeout
 	if o.Key != "" {
 		j.line = dedupe.HashOf("key", o.Key)
@@ -69,7 +69,7 @@ func (o *Order) job() (*Job, error) {
 	switch w := o.Write; {
 	case o.IdempotencyKey == "" && o.Unique == nil:
 	case w != nil:
-		j.caller, j.fingerprint = dedupe.HashOf("caller", o.Caller), dedupe.HashOf(w.Method, w.Asked, string(w.Body))
+		j.caller, j.fingerprint = hashOfCaller(o.Caller), dedupe.HashOf(w.Method, w.Asked, string(w.Body))
 	default:
 		j.fingerprint = fingerprintOf(o.Payload)
 	}
@@ -129,7 +129,8 @@ func (c *commit) repeated(fresh *Job) (*Job, error) {
 		return earlier, err
 	}
 	earlier, err = c.holder(fresh.unique)
-	if earlier != nil && (earlier.fingerprint != fresh.fingerprint || earlier.caller != fresh.caller) {
+	// A repeat is given the first one's reply, so it must be known to be the same caller's.
+	if earlier != nil && (earlier.fingerprint != fresh.fingerprint || earlier.caller != fresh.caller || fresh.caller == dedupe.Hash{}) {
 		return nil, errNotUnique
 	}
 	return earlier, err

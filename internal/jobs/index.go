@@ -184,9 +184,22 @@ func (x *index) count(s slot, n int) {
 			delete(x.live, e.stored.seq)
 		}
 	}
+	x.key(s, n)
+}
+
+// rekey gives each key to the newest job that may hold it. At a start, the early copy of a job whose record is gone
+// takes its keys from a later one, and they leave with it.
+func (x *index) rekey() {
+	for _, s := range x.byID {
+		x.key(s, 1)
+	}
+}
+
+func (x *index) key(s slot, n int) {
+	e := x.at(s)
 	for i, h := range [...]dedupe.Hash{e.once, e.unique} {
 		switch holder, held := x.byHash[h]; {
-		case h == dedupe.Hash{}:
+		case h == dedupe.Hash{}, n > 0 && held && x.at(holder).created > e.created:
 		case n > 0 && (i == 0 || e.state != failed && e.state != cancelled):
 			x.byHash[h] = s
 		case n < 0 && held && holder == s:

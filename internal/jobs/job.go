@@ -116,8 +116,11 @@ func (j *Job) Name() string { return j.id.String() }
 func (j *Job) View() client.Job {
 	view := client.Job{
 		ID: j.Name(), Queue: j.Queue, State: stateNames[j.state], Priority: int(j.priority), Key: j.key, Created: timeOf(j.created),
-		Attempts: int(j.attempts), Payload: j.payload, Progress: j.progress, Result: j.result.shown(), Error: j.failure,
+		Attempts: int(j.attempts), Payload: j.payload, Result: j.result.shown(), Error: j.failure,
 		History: make([]client.Event, len(j.history)),
+	}
+	if len(j.progress) > 0 {
+		view.Progress = j.progress
 	}
 	if j.Route != "" {
 		view.Payload = decodeWrite(j.payload).shown()
@@ -148,7 +151,7 @@ func (j *Job) AppendBrief(b []byte, repeat bool) []byte {
 
 // IsFor reports whether a verified caller may see the job: its own, or anyone if it has none.
 func (j *Job) IsFor(caller string) bool {
-	return j.owner == dedupe.Hash{} || j.owner == ownerOf(caller)
+	return j.owner == dedupe.Hash{} || j.owner == hashOfCaller(caller)
 }
 
 // Reply returns the backend's answer to a queued write that has ended with one, or else nil.

@@ -75,10 +75,12 @@ func Open(store *stream.Engine, cfg config.Bus, room func() (int64, error), outl
 	if err != nil {
 		return nil, err
 	}
+	j.rekey()
 	j.stamp = j.latest
 	j.working, j.stopWorking = context.WithCancel(context.Background())
 	j.taking, j.stopTaking = context.WithCancel(j.working)
 	go j.commitAll()
+	_ = j.repeat(j.forget) // what a record on disk has brought back with the rest of it; upkeep tries again
 	j.background.Go(j.keepTime)
 	j.background.Go(j.keepUp)
 	return j, nil

@@ -99,7 +99,7 @@ func (j *Jobs) configure(name string, s *settings) {
 		q.settings.Store(s)
 		q.dispatcher.Configure(q.policy(), s.Halted())
 	})
-	if s.Detached != "" && (old == nil || old.Detached != s.Detached) {
+	if s.Detached != "" && s.Detached != beingDeleted && (old == nil || old.Detached != s.Detached) {
 		slog.Warn("a queue is detached: it keeps its jobs and runs none", "queue", name, "why", s.Detached)
 	}
 	if keys := s.Config; keys.Push != nil {
@@ -170,6 +170,8 @@ func (j *Jobs) reconfigure(name string, s settings) (client.Queue, error) {
 	return j.Queue(name)
 }
 
+const beingDeleted = "it is being deleted"
+
 // DeleteQueue cancels a queue's jobs, drops it, and returns it as it was. One that is in the file stays.
 func (j *Jobs) DeleteQueue(name, by string) (client.Queue, error) {
 	j.changing.Lock()
@@ -181,7 +183,7 @@ func (j *Jobs) DeleteQueue(name, by string) (client.Queue, error) {
 	was, before, inFile := q.describe(), *q.settings.Load(), j.config.Load().Queues[name] != nil
 	cutoff, closing := micros(), before
 	if !inFile {
-		cutoff, closing.Detached = math.MaxInt64, "it is being deleted"
+		cutoff, closing.Detached = math.MaxInt64, beingDeleted
 		j.configure(name, &closing)
 		err = j.change(func(*commit) error { return nil }) // in which the last jobs may have been added
 	}

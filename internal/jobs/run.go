@@ -92,7 +92,7 @@ func (q *queue) Next() *task {
 	r := &run{queue: q, slot: first.slot, id: e.id, version: e.version, state: e.state, attempts: int(e.attempts), due: e.due}
 	r.task = task{
 		Item: r, Size: int(e.stored.size), Since: time.UnixMicro(e.since), Attempts: int(e.attempts), Forgiven: int(e.forgiven),
-		Timeout: e.timeout,
+		Rank: first.rank,
 	}
 	if e.line != (dedupe.Hash{}) {
 		r.task.Key, r.task.Due = string(e.line[:]), time.UnixMicro(e.due)
@@ -103,6 +103,14 @@ func (q *queue) Next() *task {
 
 // maxDirty is how many changes may wait for a store that fails.
 const maxDirty = 20_000
+
+// Outranks implements [delivery.Witness].
+func (q *queue) Outranks(t *task) bool {
+	q.jobs.mu.Lock()
+	defer q.jobs.mu.Unlock()
+	first, found := q.lane.ready.Min()
+	return found && first.rank < t.Rank
+}
 
 // Began implements [delivery.Witness].
 func (q *queue) Began(t *task) {

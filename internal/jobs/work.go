@@ -105,24 +105,32 @@ func (q *queue) settle(receipts []string, outcome delivery.Outcome) {
 	_, _ = q.dispatcher.Settle(receipts, func(int) delivery.Outcome { return outcome }) // nobody waits to hear
 }
 
-// Settle ends attempts, with results by receipt. When it returns without an error, that is on disk.
-func (j *Jobs) Settle(name string, receipts []string, outcome delivery.Outcome, results map[string]json.RawMessage) (client.Settled, error) {
-	q, err := j.queue(name)
-	if err != nil {
-		return client.Settled{}, err
-	}
-	stale, err := q.dispatcher.Settle(receipts, func(i int) delivery.Outcome {
-		if outcome.Result = nil; results[receipts[i]] != nil {
-			outcome.Result = &Result{Body: results[receipts[i]]}
-		}
-		return outcome
+// Settle ends attempts, with results by receipt. When it returns without an error, acks are on disk. It returns the
+// receipts whose jobs stay cancelled.
+func (j *Jobs) Settle(name string, receipts []string, outcome delivery.Outcome, results map[string]json.RawMessage) (client.Extended, error) {
+	return j.answer(name, receipts, func(*run) {}, func(q *queue) ([]string, error) {
+		return q.dispatcher.Settle(receipts, func(i int) delivery.Outcome {
+			if outcome.Result = nil; results[receipts[i]] != nil {
+				outcome.Result = &Result{Body: results[receipts[i]]}
+			}
+			return outcome
+		})
 	})
-	return delivery.Settled(receipts, stale, err)
 }
 
 // Extend makes leases last from now for this long, or with zero for the queue's lease, and sets their jobs' progress
 // unless that is nil. It returns the receipts whose jobs have been cancelled.
 func (j *Jobs) Extend(name string, receipts []string, lease time.Duration, progress json.RawMessage) (client.Extended, error) {
+	note := func(r *run) {
+		if progress != nil {
+			r.progress = progress
+		}
+	}
+	return j.answer(name, receipts, note, func(q *queue) ([]string, error) { return q.dispatcher.Extend(receipts, lease), nil })
+}
+
+// answer serves a worker's call: it shows note each run that goes on, and then acts on the receipts.
+func (j *Jobs) answer(name string, receipts []string, note func(*run), act func(*queue) (stale []string, err error)) (client.Extended, error) {
 	q, err := j.queue(name)
 	if err != nil {
 		return client.Extended{}, err
@@ -133,11 +141,12 @@ func (j *Jobs) Extend(name string, receipts []string, lease time.Duration, progr
 		defer j.mu.Unlock()
 		if r.over {
 			reply.Cancelled = append(reply.Cancelled, receipt)
-		} else if progress != nil {
-			r.progress = progress
+		} else {
+			note(r)
 		}
 	})
-	reply.Settled, err = delivery.Settled(receipts, q.dispatcher.Extend(receipts, lease), nil)
+	stale, err := act(q)
+	reply.Settled, err = delivery.Settled(receipts, stale, err)
 	if refusal, ok := errors.AsType[*client.Error](err); ok {
 		refusal.Cancelled = reply.Cancelled
 	}
@@ -161,7 +170,7 @@ func (p pusher) Deliver(ctx context.Context, taken []delivery.Attempt[*run]) []d
 		return []delivery.Outcome{{}}
 	}
 	job := attempts[0].job
-	work := push.Work{ID: job.Name(), Attempt: attempts[0].number, Timeout: attempts[0].timeout, Keep: config.MaxMessage}
+	work := push.Work{ID: job.Name(), Attempt: attempts[0].number, Timeout: attempts[0].timeout, Impatient: job.timeout > 0, Keep: config.MaxMessage}
 	var write *Write
 	if job.Route != "" {
 		write = decodeWrite(job.payload)

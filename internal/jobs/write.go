@@ -1,13 +1,13 @@
 package jobs
 
 import (
-	"encoding/json"
-	"maps"
+	"encoding/base64"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/tidwall/gjson"
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/weirproxy/weir/internal/exchange"
@@ -95,25 +95,34 @@ func resultOf(reply *push.Reply, isWrite bool) *Result {
 	return &Result{Body: message.AppendString(nil, string(reply.Body))}
 }
 
-// asReply returns a worker's result as the reply that it describes, if it is one that can be sent.
+// asReply returns a worker's result as the reply that it describes, if it has a status.
 func (r *Result) asReply() *Result {
-	var given struct {
-		Status     int               `json:"status"`
-		Headers    map[string]string `json:"headers"`
-		Body       json.RawMessage   `json:"body"`
-		BodyBase64 []byte            `json:"body_base64"`
-	}
-	if r == nil || r.Status != 0 || json.Unmarshal(r.Body, &given) != nil || given.Status < 200 || given.Status > 599 {
+	if r == nil || r.Status != 0 {
 		return r
 	}
-	reply := &Result{Status: given.Status, Body: append(given.BodyBase64, given.Body...)}
-	for _, name := range slices.Sorted(maps.Keys(given.Headers)) {
-		if f := (exchange.Field{Name: name, Value: given.Headers[name]}); httpguts.ValidHeaderFieldName(name) && httpguts.ValidHeaderFieldValue(f.Value) && !message.IsReserved(f) {
-			reply.Header = append(reply.Header, f)
+	given := gjson.ParseBytes(r.Body)
+	reply := &Result{Status: int(given.Get("status").Int())}
+	if reply.Status < 200 || reply.Status > 599 {
+		return r
+	}
+	for name, values := range given.Get("headers").ForEach {
+		for _, value := range values.Array() {
+			f := exchange.Field{Name: name.String(), Value: value.String()}
+			if httpguts.ValidHeaderFieldName(f.Name) && httpguts.ValidHeaderFieldValue(f.Value) && !message.IsReserved(f) {
+				reply.Header = append(reply.Header, f)
+			}
 		}
 	}
-	if given.Body != nil && !reply.Header.Has("Content-Type") {
+	switch body, kind := given.Get("body"), reply.Header.MediaType(); {
+	case body.Type == gjson.Null:
+		reply.Body, _ = base64.StdEncoding.DecodeString(given.Get("body_base64").String()) // as far as it is base64
+	case body.Type == gjson.String && kind != "" && !strings.HasSuffix(kind, "json"):
+		reply.Body = []byte(body.String())
+	case kind == "":
 		reply.Header.Add("Content-Type", "application/json")
+		fallthrough
+	default:
+		reply.Body = []byte(body.Raw)
 	}
 	return reply
 }

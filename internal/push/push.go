@@ -58,6 +58,8 @@ type Work struct {
 	// Request is a client's own, with its body in memory. A redirect is then a success too.
 	Request *exchange.Request
 	Timeout time.Duration
+	// Impatient says that the Timeout is a caller's choice, and its running out no fault of the upstream's.
+	Impatient bool
 	// Keep is how large a reply's body is wanted.
 	Keep config.Size
 }
@@ -84,7 +86,7 @@ func (s *Sender) Send(ctx context.Context, w Work) (delivery.Outcome, *Reply) {
 	defer resp.Discard()
 	probe := u.IsFailing()
 	err = u.Serve(req, &resp)
-	if upstream.IsRefusal(err) {
+	if err != nil && (ctx.Err() != nil || upstream.IsRefusal(err) || w.Impatient && upstream.IsTimeout(err)) { // which say nothing of the upstream
 		return Failure(ctx, err, false), nil
 	}
 	outage, pause := s.run.note(resp.Status, err, probe, u.IsFailing())
@@ -131,7 +133,7 @@ func (s *Sender) request(w Work) (req *exchange.Request, err error) {
 	if key, hashes := s.upstream.Affinity(); hashes {
 		req.Affinity = w.Lenient(key)
 	}
-	req.Start, req.Timeout = clock.Now(), w.Timeout
+	req.Start, req.Timeout, req.Impatient = clock.Now(), w.Timeout, w.Impatient
 	req.Header.Set(message.IdempotencyField, w.ID)
 	req.Header.Set("Weir-Attempt", strconv.Itoa(w.Attempt))
 	s.sign(req, w.ID)
@@ -141,9 +143,13 @@ func (s *Sender) request(w Work) (req *exchange.Request, err error) {
 // Failure returns the outcome of an attempt that an upstream has ended with an error, perhaps in an outage.
 func Failure(ctx context.Context, err error, outage bool) delivery.Outcome {
 	switch {
+	case ctx.Err() != nil:
+		return delivery.Outcome{Verdict: delivery.Untried}
 	case upstream.IsRefusal(err):
 		return delivery.Outcome{Verdict: delivery.Untried, Wait: recheck}
-	case outage || ctx.Err() != nil:
+	case outage && upstream.IsTimeout(err):
+		return delivery.Outcome{Verdict: delivery.Doubted, Error: err.Error()}
+	case outage:
 		return delivery.Outcome{Verdict: delivery.Excused, Error: err.Error()}
 	}
 	return delivery.Outcome{Verdict: delivery.Again, Error: err.Error()}

@@ -48,6 +48,9 @@ func IsRefusal(err error) bool {
 	return errors.Is(err, errNotSent) && exchange.AsError(err).Status == 503
 }
 
+// IsTimeout reports whether an error says that an upstream has had a request, and not answered in time.
+func IsTimeout(err error) bool { return isTimeout(err) && !errors.Is(err, errNotSent) }
+
 func (u *Upstream) refuseEntry(err error) error {
 	switch {
 	case errors.Is(err, bulkhead.ErrFull):

@@ -24,6 +24,8 @@ func (c *call) outcome(err error) outcome {
 	switch {
 	case err == nil && c.resp.Status < http.StatusInternalServerError:
 		return succeeded
+	case c.req.Impatient && isTimeout(err):
+		return inconclusive
 	case errors.Is(err, errNotSent):
 		return unreached
 	case err != nil && exchange.AsError(err).Status < http.StatusBadGateway, c.place.lease.wasKeptWaiting():
