@@ -1,6 +1,9 @@
 package main
 
 import (
+	"bytes"
+	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -17,7 +20,18 @@ type usage struct {
 
 func (u usage) memoryMiB() float64 { return float64(u.pssKiB) / 1024 }
 
-func (in *instance) usage() (usage, error) { return treeUsage(strconv.Itoa(in.pid)) }
+var errChildEnded = errors.New("a process ended while its usage was read")
+
+// usage tries again if a process ends meanwhile, as PostgreSQL's do, since its time is then in neither place.
+func (in *instance) usage() (u usage, err error) {
+	for range 20 {
+		if u, err = treeUsage(strconv.Itoa(in.pid)); err == nil {
+			break
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+	return u, err
+}
 
 // peakMB is the most that the server's first process has had resident, in millions of bytes.
 func (in *instance) peakMB() (float64, error) {
@@ -31,7 +45,11 @@ func treeUsage(pid string) (usage, error) {
 	if err != nil {
 		return usage{}, err
 	}
-	total := usage{pssKiB: pss}
+	ended, err := endedChildrenCPU(proc)
+	if err != nil {
+		return usage{}, err
+	}
+	total := usage{cpu: ended, pssKiB: pss}
 
 	threads, err := filepath.Glob(proc + "/task/*")
 	if err != nil {
@@ -43,6 +61,9 @@ func treeUsage(pid string) (usage, error) {
 			return usage{}, err
 		}
 		total.add(u)
+	}
+	if now, err := endedChildrenCPU(proc); err != nil || now != ended {
+		return usage{}, cmp.Or(err, errChildEnded)
 	}
 	return total, nil
 }
@@ -68,6 +89,22 @@ func threadUsage(thread string) (usage, error) {
 		total.add(u)
 	}
 	return total, nil
+}
+
+// endedChildrenCPU keeps a total from falling when a process for one connection ends.
+func endedChildrenCPU(proc string) (time.Duration, error) {
+	const (
+		tick   = 10 * time.Millisecond
+		cutime = 13 // Among the fields after the name, which may itself have spaces. cstime is next.
+	)
+	stat, err := os.ReadFile(proc + "/stat")
+	if err != nil {
+		return 0, err
+	}
+	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+	var user, system time.Duration
+	_, err = fmt.Sscan(strings.Join(fields[cutime:], " "), &user, &system)
+	return (user + system) * tick, err
 }
 
 func (u *usage) add(other usage) {
