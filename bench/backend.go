@@ -27,7 +27,7 @@ func (r *rig) startBackend(ctx context.Context, workers int) (*instance, error) 
 	}
 	return server{
 		name:     backendCommand,
-		program:  program{self, "build the benchmark again"},
+		program:  program{name: self, remedy: "build the benchmark again"},
 		args:     func(s site) []string { return []string{backendCommand, s.Listen, strconv.Itoa(workers)} },
 		readyURL: func(s site) string { return s.at(workPath) },
 	}.start(ctx, r.loadCores, site{})

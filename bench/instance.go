@@ -57,7 +57,10 @@ func (in *instance) prepare(ctx context.Context) (err error) {
 	if in.Dir, err = os.MkdirTemp(cmp.Or(in.disk, "/dev/shm"), "weir-bench-"); err != nil {
 		return err
 	}
-	return in.writeFiles(in.server.config)
+	if err := in.writeFiles(in.server.config); err != nil || in.server.install == nil {
+		return err
+	}
+	return in.server.install(ctx, in)
 }
 
 // run starts the server in its folder, for the first time or after it has ended, and waits until it answers.
@@ -113,6 +116,9 @@ func (in *instance) awaitReady(ctx context.Context) error {
 }
 
 func (s server) probe(ctx context.Context, at site) error {
+	if s.ready != nil {
+		return s.ready(ctx, at)
+	}
 	if s.readyURL != nil {
 		_, err := fetch(ctx, client, s.readyURL(at), nil)
 		return err

@@ -16,7 +16,7 @@ import (
 
 var (
 	cpuModel      = regexp.MustCompile(`model name\s*: (.+)`)
-	versionNumber = regexp.MustCompile(`\d+\.\d+\.\d+`)
+	versionNumber = regexp.MustCompile(`\d+(\.\d+)+`)
 )
 
 // cores are where a process may run.

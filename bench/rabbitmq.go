@@ -9,7 +9,7 @@ import (
 const busPeer = "rabbitmq"
 
 func fromRabbitMQ(name string) program {
-	return program{name, "put RabbitMQ 4 on the PATH (conda-forge has rabbitmq-server)"}
+	return program{name: name, remedy: "put RabbitMQ 4 on the PATH (conda-forge has rabbitmq-server)"}
 }
 
 var rabbitMQ = server{

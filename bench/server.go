@@ -26,6 +26,8 @@ type server struct {
 	env       func(site) []string                         // Added to this process's own, if it is not nil.
 	companion *server                                     // Runs for as long as this one, if it is not nil.
 	readyURL  func(site) string                           // Nil if it does not speak HTTP.
+	ready     func(context.Context, site) error           // In place of readyURL, if it is not nil.
+	install   func(context.Context, *instance) error      // Prepares its folder, if it is not nil.
 	dial      func(context.Context, site) (broker, error) // Nil if it has no bus.
 }
 
@@ -41,7 +43,7 @@ func servers(weirPath string) []server {
 	return []server{
 		{
 			name:     subject,
-			program:  program{weirPath, "build it, or give its path with -weir"},
+			program:  program{name: weirPath, remedy: "build it, or give its path with -weir"},
 			config:   "weir.yaml",
 			args:     func(s site) []string { return []string{"run", "-c", s.configPath()} },
 			readyURL: func(s site) string { return "http://" + s.API + "/readyz" },
