@@ -40,8 +40,8 @@ func backlog(ctx context.Context, c contest) (string, error) {
 			if s.limit > 0 {
 				target += ", " + verdict(s.limit.String(), s.took < s.limit)
 			}
-			t.add(e.String(), s.name, fmt.Sprintf("%.2f s", s.took.Seconds()), s.perSecond,
-				whole(s.peakMB)+" MB", whole(s.folder/1e6)+" MB", target)
+			t.add(e.String(), s.name, seconds(s.took), s.perSecond,
+				megabytes(s.peakMB), megabytes(s.folder/1e6), target)
 		}
 	}
 	return fmt.Sprintf("%d messages:\n\n%s", c.scenario.messages, t), nil
@@ -60,7 +60,7 @@ func liveWithBacklog(ctx context.Context, b bus) ([]stage, error) {
 	restart := func(signal syscall.Signal) func(*stage) error {
 		return func(s *stage) error {
 			s.limit = restartTarget
-			return b.restart(ctx, signal)
+			return b.restartWithBacklog(ctx, signal)
 		}
 	}
 	for _, step := range []struct {
@@ -90,15 +90,9 @@ func liveWithBacklog(ctx context.Context, b bus) ([]stage, error) {
 	return stages, nil
 }
 
-// restart returns once the server is ready again and reports its whole backlog.
-func (b *bus) restart(ctx context.Context, signal syscall.Signal) (err error) {
-	if err := b.signal(ctx, signal); err != nil {
-		return err
-	}
-	if err := b.run(ctx); err != nil {
-		return err
-	}
-	if b.broker, err = b.server.dial(ctx, b.site); err != nil {
+// restartWithBacklog returns once the server is ready again and reports its whole backlog.
+func (b *bus) restartWithBacklog(ctx context.Context, signal syscall.Signal) error {
+	if err := b.restart(ctx, signal); err != nil {
 		return err
 	}
 	n, err := b.backlog(0)

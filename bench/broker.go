@@ -1,9 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -16,18 +18,26 @@ const (
 
 // A broker is a client of one server's bus. It lasts until the context that it was dialled with ends.
 // A message counts as published once the server confirms that it is on disk.
+// Jobs go through it as messages do, and a queue stands for a group.
 type broker interface {
-	// stream publishes until the source is dry, with up to window messages unconfirmed.
-	stream(from *source, window int) error
 	// publisher returns a function that publishes one message. It is safe for concurrent use.
 	publisher(from *source) (func(seq int) error, error)
 	// consume takes a group's messages until ctx ends, with up to window unacknowledged, and leaves none so.
 	consume(ctx context.Context, group, window int, into *tally) error
-	// push has the messages posted to the site's receiver until ctx ends.
-	push(ctx context.Context) error
 	// backlog counts a group's messages that are not yet acknowledged.
 	backlog(group int) (int, error)
 }
+
+// A messageBroker is what every broker is, except in the scenarios of jobs.
+type messageBroker interface {
+	broker
+	// stream publishes until the source is dry, with up to window messages unconfirmed.
+	stream(from *source, window int) error
+	// push has the messages posted to the site's receiver until ctx ends.
+	push(ctx context.Context) error
+}
+
+var _, _ messageBroker = weirBroker{}, (*rabbitBroker)(nil)
 
 // A bus is a running server, and a client of it.
 type bus struct {
@@ -67,7 +77,7 @@ func busTurns[T any](ctx context.Context, c contest, measure func(ctx context.Co
 func part[N int | time.Duration](all N, share float64) N { return max(1, N(float64(all)*share)) }
 
 // window is one connection's share of the messages in flight.
-func (b bus) window() int { return b.inFlight / b.connections() }
+func (b bus) window() int { return cmp.Or(b.Workers, b.inFlight) / b.connections() }
 
 // fill publishes all that a source has.
 func (b bus) fill(ctx context.Context, from *source) error {
@@ -80,9 +90,21 @@ func (b bus) fill(ctx context.Context, from *source) error {
 	}
 	var streams errgroup.Group
 	for range b.connections() {
-		streams.Go(func() error { return b.stream(from, b.window()) })
+		streams.Go(func() error { return b.broker.(messageBroker).stream(from, b.window()) })
 	}
 	return streams.Wait()
+}
+
+// restart returns once the server is ready again.
+func (b *bus) restart(ctx context.Context, signal syscall.Signal) (err error) {
+	if err := b.signal(ctx, signal); err != nil {
+		return err
+	}
+	if err := b.run(ctx); err != nil {
+		return err
+	}
+	b.broker, err = b.server.dial(ctx, b.site)
+	return err
 }
 
 // tallies expect the first n messages of a source, by group.

@@ -75,6 +75,10 @@ func whole(n float64) string { return fmt.Sprintf("%.0f", n) }
 
 func mebibytes(n float64) string { return fmt.Sprintf("%.0f MiB", n) }
 
+func megabytes(n float64) string { return whole(n) + " MB" }
+
+func seconds(d time.Duration) string { return fmt.Sprintf("%.2f s", d.Seconds()) }
+
 func times(ratio float64) string { return figure("%.2fx", ratio) }
 
 func percent(share float64) string { return figure("%.1f%%", 100*share) }

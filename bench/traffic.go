@@ -17,6 +17,9 @@ type traffic struct {
 	OwnTopics   bool // Each group has a topic, and messages go to these in turn. Otherwise all share one.
 	Connections int  // They share what is in flight. One, if it is 0.
 	Coalesced   bool // RabbitMQ's client gathers its writes.
+	Workers     int  // Jobs under way at once, in place of the scenario's number in flight.
+	PoolSize    int  // Of River's connections to PostgreSQL.
+	CommitDelay int  // How long PostgreSQL waits for more commits to share a sync, in microseconds.
 }
 
 func (t traffic) labels() []string {
@@ -34,12 +37,16 @@ func (t traffic) labels() []string {
 	label(t.OwnTopics, "a topic each")
 	label(t.Connections > 0, counted(t.Connections, "connection"))
 	label(t.Coalesced, "coalesced")
+	label(t.Workers > 0, counted(t.Workers, "worker"))
+	label(t.PoolSize > 0, fmt.Sprint("pool of ", t.PoolSize))
+	label(t.CommitDelay > 0, fmt.Sprint("commit_delay ", t.CommitDelay))
 	return labels
 }
 
 // task leaves out what need not match for two rows to be compared: tuning, and the keys that only weir has.
 func (t traffic) task() traffic {
 	t.Connections, t.Coalesced, t.Keyed = 0, false, false
+	t.Workers, t.PoolSize, t.CommitDelay = 0, 0, 0
 	return t
 }
 
