@@ -88,7 +88,7 @@ func newContest(r *rig, sc scenario, p plan) contest {
 func (sc scenario) entrants(among []server) []entrant {
 	var all []entrant
 	for _, s := range among {
-		if sc.rows == nil && s.name != busPeer {
+		if sc.rows == nil && s.name != busPeer && s.name != jobPeer {
 			all = append(all, entrant{server: s})
 		}
 	}

@@ -1,5 +1,5 @@
-// Bench measures weir against nginx, Varnish, HAProxy and RabbitMQ on loopback and
-// prints a Markdown table for each scenario. It needs Linux and two cores.
+// Bench measures weir against nginx, Varnish, HAProxy, RabbitMQ and River on loopback
+// and prints a Markdown table for each scenario. It needs Linux and two cores.
 package main
 
 import (
@@ -83,7 +83,7 @@ func parseFlags() (plan, error) {
 	var p plan
 	flag.DurationVar(&p.duration, "duration", time.Second, "length of one measurement, in whole seconds")
 	flag.IntVar(&p.rounds, "rounds", 15, "measurements of each server in each scenario; the long scenarios stop at 5 or fewer")
-	flag.IntVar(&p.messages, "messages", 0, "messages that fill a bus (default each scenario's own number)")
+	flag.IntVar(&p.messages, "messages", 0, "messages or jobs that fill a bus (default each scenario's own number)")
 	flag.StringVar(&p.disk, "disk", os.TempDir(), "folder on a real disk, in which a bus keeps its data")
 	weir := flag.String("weir", "../bin/weir", "path of the weir binary")
 	scenarioNames := flag.String("scenarios", "", "comma-separated scenarios to run (default all)")

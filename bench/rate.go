@@ -4,11 +4,15 @@ import "slices"
 
 // rateTable compares messages a second, since a bus waits for the disk as well as for the cores.
 func (c contest) rateTable(results []result) table {
-	t := table{{"server", "messages/s", "messages / CPU s", "memory", "weir / best peer", "target"}}
+	unit, peer := "messages", busPeer
+	if c.scenario.Jobs {
+		unit, peer = "jobs", jobPeer
+	}
+	t := table{{"server", unit + "/s", unit + " / CPU s", "memory", "weir / best peer", "target"}}
 	for _, r := range results {
 		var ratio, target string
 		if lead, ok := r.lead(results, func(s sample) float64 { return s.perSecond }); ok {
-			ratio, target = judge(lead, c.scenario.targets[busPeer])
+			ratio, target = judge(lead, c.scenario.targets[peer])
 		}
 		m := r.median()
 		t.add(r.String(), thousands(m.perSecond), thousands(m.perCPUSecond), mebibytes(m.memoryMiB), ratio, target)

@@ -37,6 +37,9 @@ type scenario struct {
 	messages    int // In a fill.
 	inFlight    int // Messages unconfirmed while filling, and a group's unacknowledged while draining.
 
+	Jobs   bool // The bus carries jobs in queues, in place of messages for groups.
+	Writes bool // They come as requests to a route.
+
 	// targets holds, by row, the multiple of its requests per CPU second that weir aims for.
 	// For a bus it holds, by peer, the multiple of its best messages a second.
 	targets map[string]float64
@@ -179,9 +182,21 @@ var scenarios = []scenario{
 			traffic{Groups: 200, Connections: 2}, traffic{Groups: 200, OwnTopics: true, Connections: 2}),
 		note: "Draining counts a message once for each group that gets it.",
 	},
+	{
+		name: "jobs", run: flow, title: "256-byte jobs, enqueued singly and then worked", maxRounds: 3,
+		Jobs: true, messageSize: smallMessage, messages: 100_000,
+		rows: jobRows(256), targets: map[string]float64{jobPeer: 2},
+		note: "River is a library in the benchmark's own process, so its CPU time and memory are PostgreSQL's alone.\n" +
+			"For River a connection is a client that fetches and completes jobs. All of them share the pool.",
+	},
+	{
+		name: "writes", run: publishers, title: "256-byte writes to a route with a queue", maxRounds: 3,
+		Jobs: true, Writes: true, messageSize: smallMessage, inFlight: 1000,
+		rows: loads(subject, traffic{Publishers: 256}, traffic{Publishers: 256, Keyed: true}),
+	},
 }
 
-// Bus reports whether the scenario is one of messages.
+// Bus reports whether the scenario is one of messages or jobs.
 func (sc scenario) Bus() bool { return sc.messageSize > 0 }
 
 func (sc scenario) String() string { return sc.name }

@@ -66,6 +66,7 @@ func servers(weirPath string) []server {
 			config: "haproxy.cfg", args: haproxyArgs, readyURL: site.rootURL,
 		},
 		rabbitMQ,
+		riverOnPostgres,
 	}
 }
 

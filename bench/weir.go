@@ -15,6 +15,9 @@ type weirBroker struct {
 
 func dialWeir(ctx context.Context, at site) (broker, error) {
 	w := weirBroker{at, at.apiPoster(ctx)}
+	if at.Jobs {
+		return &weirJobs{weir: w, front: newPoster(ctx, at.Listen, "")}, nil
+	}
 	if at.Concurrency > 0 {
 		return w, w.tell("/pause") // Until there is a backlog to push.
 	}
@@ -65,57 +68,23 @@ func verifyStored(result gjson.Result) error {
 	return nil
 }
 
+func readStored(reply []byte) error { return verifyStored(gjson.ParseBytes(reply)) }
+
+// storing is the call that stores one message as its whole body.
+func (w weirBroker) storing(path string, from *source, seq int) call {
+	c := call{path: path, body: from.body(seq), read: readStored}
+	if w.site.Keyed {
+		c.key = from.key(seq)
+	}
+	return c
+}
+
 func (w weirBroker) publisher(from *source) (func(seq int) error, error) {
-	read := func(reply []byte) error { return verifyStored(gjson.ParseBytes(reply)) }
-	return func(seq int) error {
-		c := call{path: "/v1/topics/" + w.site.topic(seq), body: from.body(seq), read: read}
-		if w.site.Keyed {
-			c.key = from.key(seq)
-		}
-		return w.api.do(c)
-	}, nil
+	return func(seq int) error { return w.api.do(w.storing("/v1/topics/"+w.site.topic(seq), from, seq)) }, nil
 }
 
 func (w weirBroker) consume(ctx context.Context, group, window int, into *tally) error {
-	puller := w.site.apiPoster(ctx) // The end of ctx must cut a long poll short, but no ack.
-	var receipts []byte
-	pull := call{path: groupPath(group) + "/pull", body: fmt.Appendf(nil, `{"max":%d,"wait":"5s"}`, window)}
-	pull.read = func(reply []byte) error {
-		receipts = readPulled(reply, into, append(receipts[:0], `{"receipts":[`...))
-		return nil
-	}
-	for ctx.Err() == nil {
-		if err := puller.do(pull); err != nil {
-			if ctx.Err() != nil {
-				break
-			}
-			return err
-		}
-		if receipts[len(receipts)-1] != ',' {
-			continue // The poll ran out.
-		}
-		if err := w.api.do(call{path: groupPath(group) + "/ack", body: closeList(receipts)}); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// readPulled tallies each message of a reply, and appends its receipt and a comma to a list.
-func readPulled(reply []byte, into *tally, receipts []byte) []byte {
-	gjson.GetBytes(reply, "messages").ForEach(func(_, message gjson.Result) bool {
-		message.ForEach(func(name, value gjson.Result) bool {
-			switch name.Str {
-			case "body":
-				into.add(reply[value.Index:][:len(value.Raw)])
-			case "receipt":
-				receipts = append(append(receipts, value.Raw...), ',')
-			}
-			return true
-		})
-		return true
-	})
-	return receipts
+	return messagePulls.consume(ctx, w, groupPath(group), window, into)
 }
 
 func (w weirBroker) push(ctx context.Context) error {

@@ -27,17 +27,28 @@ upstreams:
   receiver: {servers: ["http://{{.Receiver}}"]}
 {{- end}}
 {{- if .Bus}}
+{{- if .Jobs}}
+bus: {max_history: 5000000} # The checks count every record.
+queues:
+{{- else}}
 groups:
+{{- end}}
 {{- range $group, $topic := .Subscriptions}}
   {{$group}}:
+    lease: 30s # The default, so that a queue has a key.
+    {{- if not $.Jobs}}
     topics: [{{$topic}}]
-    {{- if $.Receiver}}
+    {{- end}}
+    {{- if $.Concurrency}}
     push: {upstream: receiver, path: {{$.PushPath}}}
     concurrency: {{$.Concurrency}}
     {{- end}}
 {{- end}}
 {{- end}}
 routes:
+{{- if .Writes}}
+  write: {match: POST {{.WritePath}}, queue: {{.Queue}}}
+{{- end}}
 {{- if .Backends}}
   work: {match: /work, upstream: backends, cache: false}
 {{- end}}
