@@ -190,6 +190,11 @@ var scenarios = []scenario{
 			"For River a connection is a client that fetches and completes jobs. All of them share the pool.",
 	},
 	{
+		name: "call", run: calls, title: "the round trip of a job that is waited for", maxRounds: 3,
+		Jobs: true, messageSize: smallMessage, messages: 5000,
+		rows: slices.Concat(callRows(1), callRows(16)),
+	},
+	{
 		name: "writes", run: publishers, title: "256-byte writes to a route with a queue", maxRounds: 3,
 		Jobs: true, Writes: true, messageSize: smallMessage, inFlight: 1000,
 		rows: loads(subject, traffic{Publishers: 256}, traffic{Publishers: 256, Keyed: true}),
