@@ -195,6 +195,11 @@ var scenarios = []scenario{
 		rows: slices.Concat(callRows(1), callRows(16)),
 	},
 	{
+		name: "records", run: records, title: "finding jobs among many, in mixed states", maxRounds: 1,
+		Jobs: true, messageSize: smallMessage, messages: 1_000_000, inFlight: 1000,
+		rows: loads(subject, traffic{Publishers: 256, Groups: 4}), note: backlogNote,
+	},
+	{
 		name: "writes", run: publishers, title: "256-byte writes to a route with a queue", maxRounds: 3,
 		Jobs: true, Writes: true, messageSize: smallMessage, inFlight: 1000,
 		rows: loads(subject, traffic{Publishers: 256}, traffic{Publishers: 256, Keyed: true}),
