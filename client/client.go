@@ -1,4 +1,10 @@
-// Package client calls weir's API.
+// Package client calls weir's API. It needs only the standard library.
+//
+//   - Messages: [Client.Publish], and [Subscribe] or [Pop].
+//   - Jobs and services: [Client.Enqueue], [Client.Send] and [Call], served by a [Worker].
+//   - With a SQL database, the packages outbox and inbox beneath this one make an effect happen once.
+//
+// Those retry what is safe to retry. Each of the other methods makes one call, and a refusal is an [*Error].
 package client
 
 import (
@@ -7,31 +13,35 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"strings"
+	"sync/atomic"
 )
 
-// A Client calls one node. It is safe for concurrent use.
+// A Client calls a node. It is safe for concurrent use, and a program needs only one.
 type Client struct {
-	base  string
-	token string
-	http  *http.Client
+	token   string
+	nodes   []node
+	current atomic.Int32 // the node that gets the calls, until one fails
+	batches batcher
 }
 
-// New returns a client for the API at an address: host:port, a URL, or unix:/path.
+// New returns a client for the API at an address: host:port, a URL, or unix:/path. With several, between commas, it
+// keeps to one until that fails and then goes to the next.
 func New(address, token string) *Client {
-	transport := &http.Transport{} // with no proxy from the environment, which would see the token
-	if path, ok := strings.CutPrefix(address, "unix:"); ok {
-		address = "localhost"
-		transport.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, "unix", path)
-		}
+	c := &Client{token: token}
+	for one := range strings.SplitSeq(address, ",") {
+		c.nodes = append(c.nodes, newNode(strings.TrimSpace(one)))
 	}
-	if !strings.Contains(address, "://") {
-		address = "http://" + address
+	return c
+}
+
+// Close waits for the messages that are being sent, and closes the connections that are idle.
+func (c *Client) Close() {
+	c.batches.wait()
+	for _, n := range c.nodes {
+		n.http.CloseIdleConnections()
 	}
-	return &Client{strings.TrimSuffix(address, "/"), token, &http.Client{Transport: transport}}
 }
 
 // Status returns a snapshot of the node.
@@ -56,36 +66,37 @@ func call[Reply any](ctx context.Context, c *Client, method, path string, body a
 		return reply, err
 	}
 	defer resp.Body.Close()
-	if err := json.NewDecoder(io.LimitReader(resp.Body, maxReply)).Decode(&reply); err != nil {
-		return reply, fmt.Errorf("%s did not answer as weir's API does: %w", c.base, err)
+	var text bytes.Buffer
+	text.Grow(int(min(max(resp.ContentLength, 0), maxReply)) + bytes.MinRead)
+	if _, err = text.ReadFrom(io.LimitReader(resp.Body, maxReply)); err == nil {
+		err = json.Unmarshal(text.Bytes(), &reply)
+	}
+	if err != nil {
+		return reply, fmt.Errorf("%s did not answer as weir's API does: %w", origin(resp), err)
 	}
 	return reply, nil
 }
 
 const maxReply = 64 << 20
 
-// do returns a response only if it is a success.
-func (c *Client) do(ctx context.Context, method, path string, body any) (*http.Response, error) {
-	var encoded bytes.Buffer
-	if body != nil {
-		encoder := json.NewEncoder(&encoded)
-		encoder.SetEscapeHTML(false)
-		if err := encoder.Encode(body); err != nil {
+// do returns a response only if it is a success. It tries another node only if the request has not left.
+func (c *Client) do(ctx context.Context, method, path string, body any) (resp *http.Response, err error) {
+	text, ready := body.(encoded)
+	if !ready && body != nil {
+		if text, err = encode(body); err != nil {
 			return nil, err
 		}
 	}
-	req, err := http.NewRequestWithContext(ctx, method, c.base+path, &encoded)
-	if err != nil {
-		return nil, err
+	first := int(c.current.Load())
+	for i := range c.nodes {
+		at := (first + i) % len(c.nodes)
+		resp, err = c.nodes[at].do(ctx, method, path, c.token, text)
+		if isPassing(err) && !isCallersEnd(ctx) {
+			c.current.CompareAndSwap(int32(at), int32((at+1)%len(c.nodes)))
+		}
+		if !isUnsent(err) {
+			break
+		}
 	}
-	req.Header.Set("Authorization", "Bearer "+c.token)
-	req.Header.Set("Content-Type", "application/json")
-	resp, err := c.http.Do(req)
-	if err != nil || resp.StatusCode/100 == 2 {
-		return resp, err
-	}
-	defer resp.Body.Close()
-	problem := &Error{Status: resp.StatusCode, Detail: c.base + " answered " + resp.Status}
-	_ = json.NewDecoder(io.LimitReader(resp.Body, maxReply)).Decode(problem) // whatever else answers here may not speak JSON
-	return nil, problem
+	return resp, err
 }
