@@ -15,6 +15,8 @@ lint:
 	$(GOLANGCI_LINT) run
 	cd bench && $(GOLANGCI_LINT) run
 	cd conformance && npm ci && npm run check
+	ruff check --no-cache examples && ruff format --no-cache --check examples/python
+	mypy --strict --cache-dir /dev/null examples/python
 
 conformance: build
 	cd conformance && npm ci && node run.mjs ../bin/weir

@@ -1,0 +1,2 @@
+groups:
+  points: {topics: [order.paid], qos: 2}

@@ -1,0 +1,2 @@
+queues:
+  recalls: {timeout: 1h, concurrency: 1}

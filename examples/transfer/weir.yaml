@@ -1,0 +1,2 @@
+groups:
+  south: {topics: [transfer.sent], qos: 2, lease: 1s, retry: {attempts: 100}}
