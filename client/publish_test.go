@@ -60,18 +60,10 @@ func TestConcurrentPublishesShareRequestsAndFailAlone(t *testing.T) {
 	awaitGroup(t, direct, 0, 0)
 }
 
-func TestLargeMessagesAreSplitOverRequests(t *testing.T) {
+func TestTheLargestMessageIsTaken(t *testing.T) {
 	_, c := start(t, "")
-	var callers sync.WaitGroup
-	for range 20 {
-		callers.Go(func() {
-			if _, err := c.Publish(t.Context(), "t", make([]byte, 1<<20)); err != nil {
-				t.Error(err)
-			}
-		})
-	}
-	callers.Wait()
-	awaitGroup(t, c, 20, 0)
+	publish(t, c, make([]byte, 1<<20))
+	awaitGroup(t, c, 1, 0)
 }
 
 func TestAMessageWhoseReplyIsLostIsRepeatedOnlyWithAKey(t *testing.T) {

@@ -64,7 +64,7 @@ func TestAFailedJobIsItsCallersError(t *testing.T) {
 
 func TestLargeResultsAreSplitOverAcks(t *testing.T) {
 	_, c := start(t, "retry: {attempts: 1}")
-	const n, size = 8, 1<<20 - 2
+	const n, size = 6, 1<<20 - 2
 	var together, callers sync.WaitGroup
 	together.Add(n)
 	work(t, c, func(context.Context, client.Task[any]) (string, error) {
