@@ -170,7 +170,7 @@ func (c *consumer) giveBack() {
 	if !c.leases.haveReceipts() {
 		return
 	}
-	unbegun := failureOf(RetryAfter(0, ErrStopped))
+	unbegun := &failure{untried: true}
 	for a := range c.ready {
 		a.failure = unbegun
 		c.ended <- a

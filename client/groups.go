@@ -144,6 +144,8 @@ type Nack struct {
 	// Delay replaces the backoff.
 	Delay Duration `json:"delay,omitempty"`
 	Error string   `json:"error,omitempty"`
+	// Untried says that the work was not begun, so the attempts do not count.
+	Untried bool `json:"untried,omitempty"`
 }
 
 // An Extension makes leases last longer: for Lease from now, or else for the group's.

@@ -39,9 +39,9 @@ func (v *verdict) Unwrap() error { return v.reason }
 
 // A failure is what weir is told of an error. Attempts with the same share a nack.
 type failure struct {
-	reason string
-	final  bool
-	delay  Duration
+	reason         string
+	final, untried bool
+	delay          Duration
 }
 
 // maxReason is what weir keeps.
@@ -57,5 +57,5 @@ func failureOf(err error) *failure {
 }
 
 func (f failure) nack(receipts ...string) Nack {
-	return Nack{Receipts: Receipts{receipts}, Requeue: new(!f.final), Delay: f.delay, Error: f.reason}
+	return Nack{Receipts: Receipts{receipts}, Requeue: new(!f.final), Delay: f.delay, Error: f.reason, Untried: f.untried}
 }

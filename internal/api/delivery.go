@@ -67,9 +67,12 @@ func checkReceipts(r client.Receipts) error {
 func outcomeOf(n client.Nack) (delivery.Outcome, error) {
 	delay, err := duration("delay", n.Delay, config.MaxDelay)
 	outcome := delivery.Outcome{Verdict: delivery.Again, Wait: delay, Error: cmp.Or(n.Error, "the consumer gave it back, and named no error")}
-	if n.Requeue != nil && !*n.Requeue {
+	switch {
+	case n.Untried:
+		outcome = unsent
+	case n.Requeue != nil && !*n.Requeue:
 		outcome.Verdict = delivery.Failed
-	} else if n.Delay != "" {
+	case n.Delay != "":
 		outcome.Verdict = delivery.Requeued
 	}
 	return outcome, cmp.Or(err, checkReceipts(n.Receipts))
