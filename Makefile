@@ -5,10 +5,13 @@ GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/weir ./cmd/weir
 
-# The race detector allocates, so the tests that count allocations and memory also run without it.
+# The race detector allocates, so the tests that count allocations and memory also run without it. Those that
+# fill disks would take minutes under it. They are built as weir is, so that nothing is compiled again.
+DISKS = ^TestFaults.*(Disk|Room|Fsync)
+COUNTING = $(sort $(dir $(shell grep -rlE --include='*_test.go' --exclude-dir=bench '^func Test\w*(Allocates|Memory)' .)))
 test:
-	go test -race ./...
-	go test -run 'Allocates|Memory' ./...
+	go test -race -skip '$(DISKS)' ./...
+	CGO_ENABLED=0 go test -trimpath -run 'Allocates|Memory|$(DISKS)' $(COUNTING)
 	cd bench && go test -race ./...
 
 # The fault tests at full length. KILLS is the number of kill -9 cycles; FAULTFLAGS takes -seed, -disk and -max-disk.

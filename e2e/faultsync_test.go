@@ -19,6 +19,7 @@ import (
 
 const faultSyncConfig = `
 routes: {signup: {match: POST /signups, publish: t.0}}
+queues: {q: {}}
 groups:
   all: {topics: ["t.*"]}
   exact: {topics: [exact], qos: 2}
@@ -54,6 +55,7 @@ func TestFaultsNoConfirmPrecedesItsFsync(t *testing.T) {
 		s.batch("a batch for a few audiences", 20, 3, "", 0)
 		s.batch("an atomic batch", 24, audiences, "", 0)
 		s.batch("a delayed batch", 20, 1, "1h", 0)
+		s.job()
 	}
 	var publishers sync.WaitGroup
 	for i := range 16 {
@@ -114,7 +116,7 @@ type faultWitness struct {
 }
 
 func (s *faultWitness) claim(what, marker, stored string, reply faultReply) {
-	if !reply.ok() || strings.Contains(string(reply.body), `"error"`) {
+	if !reply.ok() || matches(`"error":"[^"]`, string(reply.body)) {
 		s.t.Errorf("%s: %v", what, reply)
 	}
 	s.mu.Lock()
@@ -155,4 +157,15 @@ func (s *faultWitness) ackOne() {
 	hash := dedupe.HashOf("exact", m.ID)
 	s.claim("the id of an ack with QoS 2", m.Receipt, string(hash[:]), reply)
 	s.claim("the position after an ack with QoS 2", m.Receipt, "positions.group."+stream.Word("exact"), reply)
+}
+
+// job adds one, and acks it with a result.
+func (s *faultWitness) job() {
+	payload, result := rand.Text(), rand.Text()
+	s.claim("a job", payload, payload, s.post("/v1/jobs", client.NewJob{Queue: "q", Payload: []byte(`"` + payload + `"`)}))
+	var got client.JobAttempts
+	if reply := s.post("/v1/queues/q/pull", client.Pull{Max: 1}); json.Unmarshal(reply.body, &got) != nil || len(got.Jobs) != 1 {
+		s.t.Fatalf("pull: %v", reply)
+	}
+	s.claim("a job's ack", result, result, s.post("/v1/queues/q/ack", []byte(`{"results": {"`+got.Jobs[0].Receipt+`": "`+result+`"}}`)))
 }
