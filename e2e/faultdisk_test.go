@@ -220,3 +220,34 @@ func TestFaultsWeirStartsOnAFullDisk(t *testing.T) {
 		})
 	}
 }
+
+func TestFaultsJobsFreeADiskThatAnotherProgramHasFilled(t *testing.T) {
+	root := mountFaultDisk(t)
+	must(t, os.WriteFile(filepath.Join(root, "weir.yaml"), []byte("queues: {q: {}}"), 0o600))
+	u := &busUser{startIn(t, root, anyPorts...), t}
+	eventually(func() bool {
+		ballast, err := os.Stat(filepath.Join(root, "weir-data", "ballast"))
+		return err == nil && ballast.Size() >= min(8<<20, int64(*faultDiskMB)<<20/16)
+	})
+	add := func() bool {
+		status, _, _ := u.try("POST /v1/jobs", `{"queue": "q", "payload": "`+strings.Repeat("x", 50_000)+`"}`)
+		return status == http.StatusCreated
+	}
+	jobs, ran := 0, map[string]int{}
+	for add() {
+		jobs++
+	}
+	(&faultDisk{root: root}).fill()
+	if !eventually(func() bool {
+		for _, a := range ask[client.JobAttempts](u, http.StatusOK, "POST /v1/queues/q/pull", `{"max": 50}`).Jobs {
+			ran[a.ID]++
+			u.try("POST /v1/queues/q/ack", receipts("", pulled{Receipt: a.Receipt})) // which is stored later if not now
+		}
+		return u.metric("weir_queue_backlog{") == 0
+	}) || len(ran) != jobs || u.metric("weir_queue_delivered_total") != float64(jobs) {
+		t.Fatalf("%d of %d jobs have run, and the backlog is %v", len(ran), jobs, u.metric("weir_queue_backlog{"))
+	}
+	if !eventually(add) {
+		t.Error("the room does not come back")
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/weirproxy/weir/client"
@@ -25,6 +26,7 @@ type request struct {
 type commit struct {
 	*Jobs
 	now     int64
+	partial bool // it leaves some runs dirty
 	changed map[ID]*Job
 	order   []*Job
 	claimed map[dedupe.Hash]*Job
@@ -87,17 +89,7 @@ func (j *Jobs) commitAll() {
 
 func (j *Jobs) commit(requests []request) {
 	c := &commit{Jobs: j, now: micros(), changed: map[ID]*Job{}, claimed: map[dedupe.Hash]*Job{}}
-	j.mu.Lock()
-	runs := j.dirty
-	j.dirty = nil
-	ids := make([]ID, 0, len(runs))
-	for _, r := range runs {
-		if r.dirty = false; !r.over {
-			ids = append(ids, r.id)
-		}
-	}
-	j.mu.Unlock()
-
+	runs, ids := c.takeDirty()
 	refusals := make([]error, len(requests))
 	worked, err := j.load(toStore, ids...)
 	if err == nil {
@@ -107,13 +99,31 @@ func (j *Jobs) commit(requests []request) {
 		}
 		err = c.store()
 	}
-	j.settle(runs, err != nil)
+	c.settle(runs, err != nil)
 	for i, req := range requests {
 		if refusals[i] == nil && err != nil {
 			refusals[i] = unconfirmed(err)
 		}
 		req.done <- refusals[i]
 	}
+}
+
+// catchUp is how much a commit stores after a fault. On a full disk each step frees the room for the next.
+const catchUp = 256 << 10
+
+func (c *commit) takeDirty() (runs []*run, ids []ID) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	n := 0
+	for size := 0; n < len(c.dirty) && (!c.failing || size < catchUp); n++ {
+		r := c.dirty[n]
+		if r.dirty, size = false, size+r.task.Size; !r.over {
+			ids = append(ids, r.id)
+		}
+	}
+	runs, c.dirty = c.dirty[:n], slices.Clone(c.dirty[n:])
+	c.partial = len(c.dirty) > 0
+	return runs, ids
 }
 
 // edit returns jobs as they stand within the commit, with nil for those that there are not.
@@ -155,18 +165,23 @@ func (c *commit) store() error {
 }
 
 // settle keeps what could not be stored for the next commit, and stops the work on jobs that have been cancelled.
-func (j *Jobs) settle(runs []*run, failed bool) {
+func (c *commit) settle(runs []*run, failed bool) {
+	j := c.Jobs
 	j.mu.Lock()
-	for _, r := range runs {
-		if failed && !r.dirty && !r.over {
-			r.dirty, j.dirty = true, append(j.dirty, r)
+	if failed { // they stay in front, since it is the oldest that free any room
+		again := slices.DeleteFunc(runs, func(r *run) bool { return r.dirty || r.over })
+		for _, r := range again {
+			r.dirty = true
 		}
+		j.dirty = slices.Concat(again, j.dirty)
 	}
-	if !failed && len(runs) > maxDirty {
+	if !failed && j.failing {
+		clock.Nudge(j.wake)
 		for _, l := range j.lanes {
 			l.wake()
 		}
 	}
+	j.failing = failed || c.partial
 	voided := j.voided
 	j.voided = nil
 	for _, r := range voided {

@@ -6,6 +6,7 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -33,12 +34,14 @@ type Jobs struct {
 	outlets          Outlets
 	// room returns how many more bytes may be stored, and the error for those who come after that.
 	room   func() (bytes int64, why error)
+	disk   config.Size // the size of the file system
 	config atomic.Pointer[config.Config]
 
 	// mu is taken after a dispatcher's lock, and no journal is called with it.
 	mu sync.Mutex
 	index
 	dirty, voided []*run
+	failing       bool // since a commit has, and until all that is dirty is stored
 
 	intake    sync.Mutex
 	requests  []request
@@ -61,6 +64,8 @@ type Jobs struct {
 // Open reads all jobs, and needs [Jobs.Apply] before it takes any. Close it before the store.
 func Open(store *stream.Engine, cfg config.Bus, room func() (int64, error), outlets Outlets) (*Jobs, error) {
 	j := &Jobs{outlets: outlets, room: room, index: newIndex(), wake: make(chan struct{}, 1), committed: make(chan struct{})}
+	_, size, _ := store.Disk() // which is zero if unknown
+	j.disk = cmp.Or(config.Size(size), 1024*config.TB)
 	j.config.Store(&config.Config{Bus: cfg})
 	j.queues.Store(&map[string]*queue{})
 	var errs [4]error

@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -81,7 +82,7 @@ func (q *queue) Next() *task {
 	j := q.jobs
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if len(j.dirty) > maxDirty {
+	if j.failing {
 		return nil // what is done now might be done again
 	}
 	first, found := q.lane.ready.DeleteMin()
@@ -100,9 +101,6 @@ func (q *queue) Next() *task {
 	j.runs[first.slot] = r
 	return &r.task
 }
-
-// maxDirty is how many changes may wait for a store that fails.
-const maxDirty = 20_000
 
 // Outranks implements [delivery.Witness].
 func (q *queue) Outranks(t *task) bool {
@@ -192,5 +190,10 @@ func (q *queue) release(tasks []*task, to state) error {
 		}
 	}
 	q.jobs.mu.Unlock()
-	return q.jobs.change(func(*commit) error { return nil })
+	return q.jobs.change(func(c *commit) error {
+		if c.partial {
+			return unconfirmed(errors.New("it is catching up after a fault"))
+		}
+		return nil
+	})
 }

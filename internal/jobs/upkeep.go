@@ -104,7 +104,7 @@ func (j *Jobs) forget() (more bool, err error) {
 	for i := range min(j.endings.Len(), stepJobs) {
 		at := j.endings.At(i)
 		if e := j.at(at.slot); at.isOf(e) {
-			if e.due > cutoff && left.count <= limits.MaxHistory && config.Size(left.bytes) <= limits.MaxDisk/4 {
+			if e.due > cutoff && left.count <= limits.MaxHistory && config.Size(left.bytes) <= min(limits.MaxDisk, j.disk)/4 {
 				break
 			}
 			left.add(-1, int(e.stored.size))
