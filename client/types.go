@@ -61,6 +61,8 @@ type Status struct {
 	Bus         BusStatus        `json:"bus"`
 	Queues      []Queue          `json:"queues"`
 	Schedules   []ScheduleStatus `json:"schedules"`
+	// Cluster is nil for a node that shares its bus with none.
+	Cluster *ClusterStatus `json:"cluster,omitempty"`
 }
 
 // CacheStatus describes the memory cache. Purged entries count until their room is needed.

@@ -13,8 +13,8 @@ type Engine interface {
 	Declare(group string, topics topic.Patterns) (Queue, error)
 	// Delete drops a group's queue and what it holds, if there is one.
 	Delete(group string) error
-	// Publish adds each message to the queue that it is To, or else to all that take its topic. Unless it
-	// fails, they are on disk, and their idempotency keys are remembered through a crash. Calls do not overlap.
+	// Publish adds each message to the queues that it is To or For, or else to all that take its topic. Unless
+	// it fails, they are on disk, and their idempotency keys are remembered through a crash. Calls do not overlap.
 	Publish([]*message.Message) error
 	// Close saves the acks so far.
 	Close()

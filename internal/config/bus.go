@@ -21,6 +21,11 @@ type Bus struct {
 	MaxHistory int           `yaml:"max_history"`
 	// MaxJobs is for those that have not ended.
 	MaxJobs int `yaml:"max_jobs"`
+
+	// With Cluster or NATS, several nodes share the bus. With RabbitMQ, its groups' backlogs are kept there.
+	Cluster  *Cluster  `yaml:"cluster"`
+	NATS     *NATS     `yaml:"nats"`
+	RabbitMQ *RabbitMQ `yaml:"rabbitmq"`
 }
 
 func (b *Bus) setDefaults() {

@@ -21,6 +21,7 @@ func (c *Config) check(r *report) error {
 	c.API.check(r)
 	c.Clients.check(r)
 	c.Bus.check(r)
+	c.checkSharing(r)
 	c.Cache.check(r)
 	for _, name := range slices.Sorted(maps.Keys(c.Upstreams)) {
 		c.Upstreams[name].check(r, "upstreams."+name)
@@ -34,6 +35,7 @@ func (c *Config) check(r *report) error {
 	c.checkRoutes(r)
 	c.checkGroups(r)
 	c.checkQueues(r)
+	c.checkRabbitMQ(r)
 	return r.err()
 }
 

@@ -1,11 +1,7 @@
 package config
 
 import (
-	"bytes"
 	"crypto/sha256"
-	"crypto/tls"
-	"crypto/x509"
-	"errors"
 	"fmt"
 	"regexp"
 	"time"
@@ -23,8 +19,8 @@ type Store struct {
 	// Timeout is for one call to one shard.
 	Timeout time.Duration `yaml:"timeout"`
 	// Prefix starts every key.
-	Prefix string   `yaml:"prefix"`
-	TLS    StoreTLS `yaml:"tls"`
+	Prefix string    `yaml:"prefix"`
+	TLS    ClientTLS `yaml:"tls"`
 }
 
 func (s *Store) setDefaults() { s.Timeout, s.Prefix = 100*time.Millisecond, "weir:" }
@@ -45,49 +41,6 @@ func (s *StoreServer) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// StoreTLS is for a store's rediss:// servers.
-type StoreTLS struct {
-	// CA replaces the system's roots.
-	CA PEM `yaml:"ca"`
-	// ServerName is the name to ask for and verify, in place of each server's.
-	ServerName string `yaml:"server_name"`
-	// Cert and Key are for servers that ask the client for a certificate.
-	Cert PEM `yaml:"cert"`
-	Key  PEM `yaml:"key"`
-}
-
-// A PEM is a file's content.
-type PEM string
-
-// UnmarshalText reads the file that text names.
-func (p *PEM) UnmarshalText(text []byte) error {
-	if bytes.Contains(text, []byte("-----BEGIN")) { // the error for a missing file would show the key
-		return errors.New("give the file's name, not its content")
-	}
-	content, err := readPEM(string(text))
-	if *p = PEM(content); err == nil && *p == "" {
-		return fmt.Errorf("%s is empty", text)
-	}
-	return err
-}
-
-func (t StoreTLS) client() (*tls.Config, error) {
-	c := &tls.Config{ServerName: t.ServerName}
-	if t.CA != "" {
-		if c.RootCAs = x509.NewCertPool(); !c.RootCAs.AppendCertsFromPEM([]byte(t.CA)) {
-			return nil, errors.New("ca holds no PEM certificate")
-		}
-	}
-	if t.Cert+t.Key != "" {
-		pair, err := tls.X509KeyPair([]byte(t.Cert), []byte(t.Key))
-		if err != nil {
-			return nil, fmt.Errorf("cert and key must be a pair: %w", err)
-		}
-		c.Certificates = []tls.Certificate{pair}
-	}
-	return c, nil
-}
-
 var (
 	prefixSyntax    = regexp.MustCompile(`^[!-z|~]{0,64}$`)
 	shardNameSyntax = regexp.MustCompile(`^[!-~]{0,100}$`)
@@ -104,8 +57,8 @@ func (s *Store) check(r *report, path string) {
 		secure = secure || addr.TLS()
 		return addr.String(), err
 	})
-	r.require(secure || s.TLS == StoreTLS{}, path+".tls", "no server's URL starts with rediss://")
-	_, err := s.TLS.client()
+	r.require(secure || s.TLS == ClientTLS{}, path+".tls", "no server's URL starts with rediss://")
+	_, err := s.TLS.Client()
 	r.require(err == nil, path+".tls", "%v", err)
 }
 
@@ -148,7 +101,7 @@ func (s *Store) Open() (Driver, error) {
 	if s.Memcached != nil {
 		return asDriver(memcached.Open(ringOf(s.Memcached)))
 	}
-	secure, err := s.TLS.client()
+	secure, err := s.TLS.Client()
 	if err != nil {
 		return nil, err
 	}

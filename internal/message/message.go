@@ -23,6 +23,8 @@ type Message struct {
 	Due time.Time
 	// Once is the publisher's idempotency key, which is stored in the same write as the message.
 	Once dedupe.Key
+	// For, unless it is nil, names the groups that get the message, whatever its topic. It is not stored.
+	For []string
 
 	// To is the one group that the message is for, whatever its topic. The rest is what that group has made of it.
 	To       string

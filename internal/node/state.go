@@ -7,7 +7,6 @@ import (
 
 	"github.com/weirproxy/weir/client"
 	"github.com/weirproxy/weir/internal/bus"
-	"github.com/weirproxy/weir/internal/bus/jetstream"
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/control"
 	"github.com/weirproxy/weir/internal/datadir"
@@ -44,7 +43,7 @@ func (s *state) open(cfg *config.Config, memory *httpcache.Store, applySwitches 
 	if s.stores, err = stores.Open(s.engine, memory); err != nil {
 		return err
 	}
-	if s.bus, err = bus.Open(s.engine, jetstream.Open, cfg.Bus, outlets); err != nil {
+	if s.bus, err = bus.Open(s.engine, engineFor(cfg.Bus), cfg.Bus, outlets); err != nil {
 		return fmt.Errorf("cannot open the bus: %w", err)
 	}
 	if s.jobs, err = jobs.Open(s.engine, cfg.Bus, s.bus.Room, outlets); err != nil {

@@ -60,8 +60,11 @@ func addressing(r *Rig) {
 	r.Declare("all", ">")
 	r.Declare("mail", "user")
 	r.send("user:1@mail", "order:2@mail", "user:3@gone", "user:4")
+	some := newMessage("order:5")
+	some.For = []string{"mail", "gone"}
+	r.Publish(some)
 	r.Declare("gone", ">")
-	r.ExpectOnly("mail", "user:1@mail", "order:2@mail", "user:4")
+	r.ExpectOnly("mail", "user:1@mail", "order:2@mail", "user:4", "order:5")
 	r.ExpectOnly("all", "user:4")
 	r.ExpectOnly("gone")
 }

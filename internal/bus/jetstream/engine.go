@@ -196,13 +196,19 @@ func (e *Engine) pack(messages []*message.Message) (parcels []*parcel) {
 }
 
 func (e *Engine) audienceFor(m *message.Message) audience {
-	if m.To == "" {
+	groups := m.For
+	if m.To != "" {
+		groups = []string{m.To}
+	} else if groups == nil {
 		return e.route(m.Topic)
 	}
-	if q := e.queues[m.To]; q != nil {
-		return audienceOf(q.number)
+	var numbers []int
+	for _, group := range groups {
+		if q := e.queues[group]; q != nil {
+			numbers = append(numbers, q.number)
+		}
 	}
-	return nobody
+	return audienceOf(numbers...)
 }
 
 func (e *Engine) subjectFor(a audience, size int) string {

@@ -1,0 +1,27 @@
+package client
+
+import "time"
+
+// ClusterStatus describes the nodes that share a bus, as one of them sees them.
+type ClusterStatus struct {
+	// Node is the name of the one that answers.
+	Node string `json:"node"`
+	// Owner is the node that runs the groups, queues and schedules. It is empty while this one can reach none, and
+	// Error then says why.
+	Owner string `json:"owner"`
+	Error string `json:"error,omitempty"`
+	// CaughtUp says that the node has lately read the purges, switches and filter additions to their end.
+	CaughtUp bool `json:"caught_up"`
+	// Nodes are those that it has heard from in the last minute.
+	Nodes []NodeStatus `json:"nodes"`
+}
+
+// NodeStatus describes one of the nodes that share a bus.
+type NodeStatus struct {
+	Name    string    `json:"name"`
+	Version string    `json:"version"`
+	Up      bool      `json:"up"`
+	Heard   time.Time `json:"heard"`
+	// File is a digest of its groups, queues and schedules, which should be the same on all nodes.
+	File string `json:"file"`
+}
