@@ -1,0 +1,258 @@
+package faults
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/weirproxy/weir/client"
+)
+
+// A scenario is a system, and the faults that it meets in the short form, and beside those in the long one.
+type scenario struct {
+	layout
+	short, long []string
+}
+
+func (sc scenario) kinds() []string {
+	if !*long && *only == "" {
+		return sc.short
+	}
+	return filter(slices.Concat(sc.short, sc.long), regexp.MustCompile(*only).MatchString)
+}
+
+// play is the life of a run.
+func (sc scenario) play(t *testing.T) {
+	if len(sc.kinds()) == 0 {
+		t.Skip("it has no faults in this form; see -long")
+	}
+	enclosed(t, func() {
+		r := begin(t, sc.layout)
+		if *long && len(r.nodes) > 1 {
+			r.timeQuietSpell()
+		}
+		for _, kind := range slices.Repeat(sc.kinds(), *rounds) {
+			if !r.suffer(kind) {
+				break
+			}
+		}
+		h := r.finish()
+		for rule, violations := range groupBy(check(h), func(v violation) string { return v.rule }) {
+			t.Errorf("%s: %d times", rule, len(violations))
+			for _, v := range violations[:min(len(violations), 8)] {
+				t.Log(v.detail)
+			}
+		}
+		if t.Log(h.summary()); *long {
+			r.holdToLimits(h)
+		}
+	})
+}
+
+// A run is a system under traffic.
+type run struct {
+	*traffic
+	dice *rand.Rand // of the faults alone, so that a seed repeats them
+}
+
+func begin(t *testing.T, l layout) *run {
+	s := newSystem(t, l)
+	start(s.servers...)
+	start(s.nodes...)
+	r := &run{dice: s.dice(), traffic: startTraffic(s)}
+	if err := r.awaitHealth(); err != nil {
+		t.Fatalf("the system does not come up: %v", err)
+	}
+	return r
+}
+
+// suffer strikes a fault and heals it. It reports whether the system has recovered.
+func (r *run) suffer(kind string) bool {
+	time.Sleep(upTo(r.dice, time.Second))
+	owner := r.owner()
+	f := fault{Kind: kind, Struck: r.now()}
+	b := strikes[kind](stage{r.system, r.dice, owner})
+	f.Began, f.Victims, f.Serving, f.Minority = r.now(), names(b.victims), names(b.serving), names(b.minority)
+	time.Sleep(b.lasts)
+	if err := await(func() error { return r.sofar().copesWith(f, f.Began+b.lasts/2) }); err != nil {
+		r.t.Errorf("during %q: %v", kind, err)
+	}
+	if *long && len(b.minority) > 0 { // for refusals of calls that come when the node knows, and for its cache to fall behind
+		time.Sleep(f.Began + 2*lately - r.now())
+	}
+	f.Ended = r.now()
+	b.heal()
+	f.Healed = r.now()
+	err := r.awaitHealth()
+	f.Recovered = r.now()
+	note(r.recorder, &r.Faults, f)
+	r.t.Logf("%v: %s %v, with %s as the owner; all works %.1fs after", f.span, kind, f.Victims, owner.name, (f.Recovered - f.Healed).Seconds())
+	if err != nil {
+		r.t.Errorf("after %q: %v", kind, err)
+	}
+	return err == nil
+}
+
+// owner returns the node that was last said to be the owner. Nodes on an external NATS are not named by the file, so
+// it goes by who has pushed.
+func (r *run) owner() *process {
+	pushes := filter(r.sofar().Attempts, func(a attempt) bool { return r.Terms.lane(a.Lane).Pushed })
+	return r.nodes[slices.Index(names(r.nodes), pushes[len(pushes)-1].Given.Node)]
+}
+
+// awaitHealth waits until each node has caught up and takes all kinds of writes, and each lane moves.
+func (r *run) awaitHealth() error {
+	since := r.now()
+	return await(func() error {
+		h := r.sofar()
+		return cmp.Or(h.serves(names(r.nodes), since), h.delivers(since), h.hasCaughtUp(names(r.nodes), since))
+	})
+}
+
+// writesByKind leaves out duplicates, which may be known by heart.
+func (h history) writesByKind(node string, since moment) map[string][]call {
+	calls := map[string][]call{"message": nil, "job": nil, "purge": nil}
+	add := func(kind string, c call) {
+		if c.Node == node && c.Ended > since {
+			calls[kind] = append(calls[kind], c)
+		}
+	}
+	for _, w := range h.Writes {
+		switch {
+		case w.Duplicate || w.Ended <= since:
+		case h.Terms.isQueue(w.Inlet):
+			add("job", w.call)
+		default:
+			add("message", w.call)
+		}
+	}
+	for _, p := range h.Purges {
+		if !p.ByEvent {
+			add("purge", p.call)
+		}
+	}
+	return calls
+}
+
+// answers says which kind of write a node has not answered as wanted.
+func (h history) answers(nodes []string, since moment, how string, wanted func(call) bool) error {
+	for _, node := range nodes {
+		for kind, calls := range h.writesByKind(node, since) {
+			if !slices.ContainsFunc(calls, func(c call) bool { return c.Began > since && wanted(c) }) {
+				var last call
+				if len(calls) > 0 {
+					last = calls[len(calls)-1]
+				}
+				return fmt.Errorf("%s has %s no %s since %.3fs; the last got %d %s", node, how, kind, since.Seconds(), last.Status, last.Error)
+			}
+		}
+	}
+	return nil
+}
+
+func (h history) serves(nodes []string, since moment) error {
+	return h.answers(nodes, since, "confirmed", call.ok)
+}
+
+func (h history) delivers(since moment) error {
+	acked := groupBy(filter(h.Attempts, func(a attempt) bool {
+		return a.Given.Began > since && (a.isAcked() || h.Terms.lane(a.Lane).Pushed)
+	}), func(a attempt) string { return a.Lane })
+	for _, l := range h.Terms.Lanes {
+		if acked[l.Name] == nil {
+			return fmt.Errorf("nothing in %s is done since %.3fs", l.Name, since.Seconds())
+		}
+	}
+	return nil
+}
+
+func (h history) hasCaughtUp(nodes []string, since moment) error {
+	for _, node := range nodes {
+		if !slices.ContainsFunc(h.Reports, func(s report) bool { return s.Began > since && s.Node == node && s.CaughtUp && s.Owner != "" }) {
+			return fmt.Errorf("%s has not caught up and named an owner since %.3fs", node, since.Seconds())
+		}
+	}
+	return nil
+}
+
+// copesWith says what the nodes have yet to show during a fault.
+func (h history) copesWith(f fault, since moment) error {
+	err := cmp.Or(
+		h.serves(f.Serving, since),
+		h.answers(f.Minority, since, "refused", func(c call) bool { return c.Status == http.StatusServiceUnavailable }),
+	)
+	if err == nil && len(f.Serving) > 0 {
+		return h.delivers(since)
+	}
+	return err
+}
+
+// finish lets the work run out, looks at all pages and jobs once more, and returns the whole history.
+func (r *run) finish() history {
+	r.gentle.Store(true)
+	r.writers.stop()
+	time.Sleep(countLag)
+	if err := await(r.isDrained); err != nil {
+		r.t.Errorf("the work does not run out: %v", err)
+	}
+	since := r.now() + lately
+	if err := await(func() error { return r.sofar().hasCaughtUp(names(r.nodes), since) }); err != nil {
+		r.t.Error(err)
+	}
+	// A write that was open may have landed meanwhile.
+	if err := cmp.Or(await(r.isDrained), await(r.listAll)); err != nil && !r.t.Failed() {
+		r.t.Error(err)
+	}
+	r.others.stop()
+	for page := range maps.Keys(groupBy(r.sofar().Purges, func(p purge) int { return p.Page })) {
+		for _, node := range r.nodes {
+			r.read(node, page)
+		}
+	}
+	return r.sofar()
+}
+
+func (r *run) isDrained() error {
+	report, status := r.status(pick(r.dice, r.nodes))
+	var states []client.GroupState
+	for _, g := range status.Bus.Groups {
+		states = append(states, g.GroupState)
+	}
+	for _, q := range status.Queues {
+		states = append(states, q.GroupState)
+	}
+	if report.Owner == "" || len(states) < len(lanes) {
+		return fmt.Errorf("%s knows of no groups: %s", report.Node, report.Error)
+	}
+	var left []error
+	for _, s := range filter(states, func(s client.GroupState) bool { return s.Backlog != 0 || s.InFlight != 0 }) {
+		left = append(left, fmt.Errorf("%s has a backlog of %d, with %d in flight", s.Name, s.Backlog, s.InFlight))
+	}
+	return errors.Join(left...)
+}
+
+func (r *run) listAll() error {
+	var all []record
+	for query := (url.Values{"limit": {"1000"}}); ; {
+		records, cursor, c := r.list(pick(r.dice, r.nodes), query)
+		if !c.ok() {
+			return fmt.Errorf("jobs cannot be listed: %s", c.Error)
+		}
+		if all = append(all, records...); cursor == "" {
+			break
+		}
+		query.Set("cursor", cursor)
+	}
+	for _, record := range all {
+		note(r.recorder, &r.Records, record)
+	}
+	return nil
+}
