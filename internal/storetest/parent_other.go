@@ -4,4 +4,5 @@ package storetest
 
 import "syscall"
 
-func diesWithParent() *syscall.SysProcAttr { return nil }
+// DiesWithParent can do nothing here.
+func DiesWithParent() *syscall.SysProcAttr { return nil }

@@ -44,7 +44,7 @@ func newServer(t testing.TB, unix bool) *Server {
 	must(t, err)
 	s := &Server{Addr: "unix:" + filepath.Join(dir, "socket"), t: t, dir: dir}
 	if !unix {
-		s.Addr = net.JoinHostPort(loopback, freePort())
+		s.Addr = net.JoinHostPort(loopback, FreePort())
 	}
 	s.ready = s.accepts
 	t.Cleanup(func() {
@@ -76,7 +76,7 @@ func (s *Server) Restart() {
 	must(s.t, err)
 	defer log.Close()
 	cmd := exec.Command(s.command[0], s.command[1:]...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = s.dir, log, log, diesWithParent()
+	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = s.dir, log, log, DiesWithParent()
 	must(s.t, cmd.Start())
 	exited := make(chan struct{})
 	s.process, s.exited = cmd.Process, exited
@@ -151,8 +151,8 @@ func (s *Server) write(name string, lines ...string) string {
 
 var portsGiven sync.Map
 
-// freePort stays below the ports that the kernel hands out, so that none is taken while its server is down.
-func freePort() string {
+// FreePort stays below the ports that the kernel hands out, so that none is taken while its server is down.
+func FreePort() string {
 	for {
 		port := strconv.Itoa(12_000 + rand.IntN(20_000))
 		if _, given := portsGiven.LoadOrStore(port, true); given {
