@@ -12,6 +12,8 @@ type blow struct {
 	victims []*process
 	// serving are the nodes that must take writes meanwhile, and minority those that must refuse them.
 	serving, minority []*process
+	// noBroker says that they must refuse messages, and take all other writes.
+	noBroker bool
 	// lasts is how long at least. A blow also lasts until those nodes have been seen to do so.
 	lasts time.Duration
 	heal  func()
@@ -57,6 +59,7 @@ var strikes = map[string]func(stage) blow{
 	"isolate a NATS server": func(s stage) blow { return s.isolate(both, s.server()) },
 
 	"kill RabbitMQ":           stage.killRabbit,
+	"pause RabbitMQ":          stage.pauseRabbit,
 	"RabbitMQ's memory alarm": stage.alarmRabbit,
 }
 

@@ -2,6 +2,7 @@ package faults
 
 import (
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -31,18 +32,18 @@ func (r *run) timeQuietSpell() {
 	}
 	due := r.Terms.tickOf(time.Now()) - r.Terms.tickOf(began)
 	time.Sleep(r.Terms.Tick)
-	jobs, _, _ := r.list(r.nodes[0], map[string][]string{"queue": {ticks}, "limit": {"1000"}})
+	jobs, _, _ := r.list(r.nodes[0], url.Values{"queue": {ticks}, "limit": {"1000"}})
 	if made := len(filter(jobs, func(j record) bool { return j.Created.After(began) })); made < int(due) {
 		r.t.Errorf("%d ticks have made %d jobs", due, made)
 	}
 }
 
 // longestStall returns the longest time within a span in which one of some nodes has confirmed none of a kind of write.
-func (h history) longestStall(nodes []string, during span) (longest time.Duration) {
+func (h history) longestStall(nodes, kinds []string, during span) (longest time.Duration) {
 	for _, node := range nodes {
-		for _, calls := range h.writesByKind(node, during.Began) {
+		for _, kind := range kinds {
 			times := []moment{during.Began, during.Ended}
-			for _, c := range filter(calls, call.ok) {
+			for _, c := range filter(h.writesOn(node, kind, during.Began), call.ok) {
 				times = append(times, min(c.Ended, during.Ended))
 			}
 			slices.Sort(times)
@@ -54,11 +55,12 @@ func (h history) longestStall(nodes []string, during span) (longest time.Duratio
 	return longest
 }
 
-// slowestRefusal returns the longest that a minority has kept a write waiting.
+// slowestRefusal returns the longest that a node has kept a write waiting that it must refuse.
 func (h history) slowestRefusal(f fault) (slowest time.Duration) {
-	for _, node := range f.Minority {
-		for _, calls := range h.writesByKind(node, f.Began) {
-			for _, c := range calls {
+	nodes, kinds := f.refused()
+	for _, node := range nodes {
+		for _, kind := range kinds {
+			for _, c := range h.writesOn(node, kind, f.Began) {
 				slowest = max(slowest, min(c.Ended, f.Ended)-max(c.Began, f.Began))
 			}
 		}
@@ -76,15 +78,15 @@ func (r *run) holdToLimits(h history) {
 	for _, first := range h.Faults[:len(faults)] {
 		var resume, refusal, healing time.Duration
 		for _, f := range faults[first.Kind] {
-			resume = max(resume, h.longestStall(f.Serving, span{f.Struck, f.Recovered}))
+			resume = max(resume, h.longestStall(f.Serving, f.served(), span{f.Struck, f.Recovered}))
 			refusal = max(refusal, h.slowestRefusal(f))
-			healing = max(healing, h.longestStall(names(r.nodes), span{f.Healed, f.Recovered}))
+			healing = max(healing, h.longestStall(names(r.nodes), allWrites, span{f.Healed, f.Recovered}))
 		}
 		fmt.Fprintf(table, "%s\t%d\t%s\t%s\t%s\n", first.Kind, len(faults[first.Kind]), seconds(resume), seconds(refusal), seconds(healing))
 		if resume > resumeLimit {
 			r.t.Errorf("%s: writes take over %v to resume", first.Kind, resumeLimit)
 		}
-		if refusal > refusalLimit {
+		if refusal > refusalLimit && !first.NoBroker {
 			r.t.Errorf("%s: a minority takes over %v to refuse", first.Kind, refusalLimit)
 		}
 	}

@@ -165,6 +165,8 @@ type fault struct {
 	Victims                   []string
 	// Serving are the nodes that must take writes meanwhile, and Minority those that must refuse them.
 	Serving, Minority []string
+	// NoBroker says that RabbitMQ takes no messages, so that Serving is of the other writes alone.
+	NoBroker bool
 }
 
 // A halt is a time in which a process may not have run.

@@ -236,7 +236,7 @@ func TestFiguresAreTheWorstOfAnyNodeAndKindOfWrite(t *testing.T) {
 	}
 	s.Writes = append(s.Writes, write{call: on("a", 500, 500, 201), Inlet: "plain"}, write{call: on("a", 500, 500, 503), Inlet: "worked"},
 		write{call: on("b", 0, 300, 503)}, write{call: on("b", 600, 2000, 201)})
-	stall, refusal := s.longestStall([]string{"a"}, s.Faults[0].span), s.slowestRefusal(s.Faults[0])
+	stall, refusal := s.longestStall([]string{"a"}, allWrites, s.Faults[0].span), s.slowestRefusal(s.Faults[0])
 	if stall != 700*time.Millisecond || refusal != 300*time.Millisecond {
 		t.Errorf("the longest stall is %v, and the slowest refusal %v", stall, refusal)
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
-	"net/http"
 	"net/url"
 	"regexp"
 	"slices"
@@ -81,6 +80,7 @@ func (r *run) suffer(kind string) bool {
 	f := fault{Kind: kind, Struck: r.now()}
 	b := strikes[kind](stage{r.system, r.dice, owner})
 	f.Began, f.Victims, f.Serving, f.Minority = r.now(), names(b.victims), names(b.serving), names(b.minority)
+	f.NoBroker = b.noBroker
 	time.Sleep(b.lasts)
 	if err := await(func() error { return r.sofar().copesWith(f, f.Began+b.lasts/2) }); err != nil {
 		r.t.Errorf("during %q: %v", kind, err)
@@ -113,86 +113,8 @@ func (r *run) awaitHealth() error {
 	since := r.now()
 	return await(func() error {
 		h := r.sofar()
-		return cmp.Or(h.serves(names(r.nodes), since), h.delivers(since), h.hasCaughtUp(names(r.nodes), since))
+		return cmp.Or(h.confirms(names(r.nodes), allWrites, since), h.delivers(lanes, since), h.hasCaughtUp(names(r.nodes), since))
 	})
-}
-
-// writesByKind leaves out duplicates, which may be known by heart.
-func (h history) writesByKind(node string, since moment) map[string][]call {
-	calls := map[string][]call{"message": nil, "job": nil, "purge": nil}
-	add := func(kind string, c call) {
-		if c.Node == node && c.Ended > since {
-			calls[kind] = append(calls[kind], c)
-		}
-	}
-	for _, w := range h.Writes {
-		switch {
-		case w.Duplicate || w.Ended <= since:
-		case h.Terms.isQueue(w.Inlet):
-			add("job", w.call)
-		default:
-			add("message", w.call)
-		}
-	}
-	for _, p := range h.Purges {
-		if !p.ByEvent {
-			add("purge", p.call)
-		}
-	}
-	return calls
-}
-
-// answers says which kind of write a node has not answered as wanted.
-func (h history) answers(nodes []string, since moment, how string, wanted func(call) bool) error {
-	for _, node := range nodes {
-		for kind, calls := range h.writesByKind(node, since) {
-			if !slices.ContainsFunc(calls, func(c call) bool { return c.Began > since && wanted(c) }) {
-				var last call
-				if len(calls) > 0 {
-					last = calls[len(calls)-1]
-				}
-				return fmt.Errorf("%s has %s no %s since %.3fs; the last got %d %s", node, how, kind, since.Seconds(), last.Status, last.Error)
-			}
-		}
-	}
-	return nil
-}
-
-func (h history) serves(nodes []string, since moment) error {
-	return h.answers(nodes, since, "confirmed", call.ok)
-}
-
-func (h history) delivers(since moment) error {
-	acked := groupBy(filter(h.Attempts, func(a attempt) bool {
-		return a.Given.Began > since && (a.isAcked() || h.Terms.lane(a.Lane).Pushed)
-	}), func(a attempt) string { return a.Lane })
-	for _, l := range h.Terms.Lanes {
-		if acked[l.Name] == nil {
-			return fmt.Errorf("nothing in %s is done since %.3fs", l.Name, since.Seconds())
-		}
-	}
-	return nil
-}
-
-func (h history) hasCaughtUp(nodes []string, since moment) error {
-	for _, node := range nodes {
-		if !slices.ContainsFunc(h.Reports, func(s report) bool { return s.Began > since && s.Node == node && s.CaughtUp && s.Owner != "" }) {
-			return fmt.Errorf("%s has not caught up and named an owner since %.3fs", node, since.Seconds())
-		}
-	}
-	return nil
-}
-
-// copesWith says what the nodes have yet to show during a fault.
-func (h history) copesWith(f fault, since moment) error {
-	err := cmp.Or(
-		h.serves(f.Serving, since),
-		h.answers(f.Minority, since, "refused", func(c call) bool { return c.Status == http.StatusServiceUnavailable }),
-	)
-	if err == nil && len(f.Serving) > 0 {
-		return h.delivers(since)
-	}
-	return err
 }
 
 // finish lets the work run out, looks at all pages and jobs once more, and returns the whole history.

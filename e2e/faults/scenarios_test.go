@@ -39,7 +39,11 @@ func TestSystemOnAnExternalNATS(t *testing.T) {
 }
 
 func TestSystemOfOneNodeOnRabbitMQ(t *testing.T) {
-	scenario{layout: layout{nodes: 1, rabbitMQ: true}, short: []string{"RabbitMQ's memory alarm", "kill RabbitMQ", "kill all"}}.play(t)
+	scenario{
+		layout: layout{nodes: 1, rabbitMQ: true},
+		short:  []string{"RabbitMQ's memory alarm", "kill RabbitMQ", "kill all"},
+		long:   []string{"pause RabbitMQ", "stop the owner"},
+	}.play(t)
 }
 
 func TestSystemOfThreeNodesOnRabbitMQ(t *testing.T) {

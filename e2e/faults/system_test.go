@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/weirproxy/weir/internal/rabbittest"
 )
 
 // A layout says what a system is made of. Several nodes are a cluster, unless they have NATS servers.
@@ -27,7 +29,7 @@ type system struct {
 	network *network
 	nodes   []*process
 	servers []*process
-	rabbit  *rabbit
+	rabbit  *rabbittest.Broker
 
 	seed    uint64
 	streams atomic.Uint64
@@ -105,7 +107,7 @@ func newSystem(t *testing.T, l layout) *system {
 		s.servers = append(s.servers, s.newProcess(fmt.Sprint("nats", i+1), ":8222/varz", "nats-server", "-c", "config"))
 	}
 	if l.rabbitMQ {
-		s.rabbit = startRabbit(s)
+		s.startRabbit()
 	}
 	for _, p := range s.servers {
 		s.configure(p, fmt.Sprintf(serverConfig, p.name, p.ip, addresses(`"nats://%s:6222"`, except(s.servers, p))))
@@ -136,7 +138,7 @@ func (s *system) busKeys(p *process) string {
 			p.name, p.ip, addresses(`"%s:6222"`, except(s.nodes, p))))
 	}
 	if s.rabbit != nil {
-		keys = append(keys, fmt.Sprintf("rabbitmq: %q", s.rabbit.url))
+		keys = append(keys, fmt.Sprintf("rabbitmq: %q", s.rabbitURL()))
 	}
 	return strings.Join(keys, ", ")
 }
