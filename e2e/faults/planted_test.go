@@ -62,8 +62,9 @@ func (s *sketch) job(queue string, result int, statuses ...int) {
 	s.Records = []record{{ID: "1", Queue: queue, State: "succeeded", Result: result}}
 }
 
-func (s *sketch) finishSeen(at, result int) {
-	s.Finishes = append(s.Finishes, record{call: on("c", at, at+1, 200), ID: "1", Queue: s.Records[0].Queue, Result: result})
+// finishSeen has a listing show the result of the first attempt.
+func (s *sketch) finishSeen(at int) {
+	s.Finishes = append(s.Finishes, record{call: on("c", at, at+1, 200), ID: "1", Queue: s.Records[0].Queue, Result: 1})
 }
 
 // spaced delivers ten messages.
@@ -101,10 +102,10 @@ func (s *sketch) pause(node string, began, ended int) {
 	s.Halts = append(s.Halts, halt{during(began, ended), node, true})
 }
 
-func (s *sketch) onRabbitMQ(crash int, lane string, serials ...int) {
+func (s *sketch) onRabbitMQ(crash int, serials ...int) {
 	s.Terms.RabbitMQ = true
 	s.fault(crash, crash+10)
-	s.line(lane, serials...)
+	s.line("plain", serials...)
 }
 
 // planted has, for each rule, histories that break it and no other. Those under no rule come as near as is allowed.
@@ -131,8 +132,8 @@ var planted = map[string]map[string]func(*sketch){
 	},
 	"run again": {
 		"after its ack":             func(s *sketch) { s.job("worked", 1, 200, 409) },
-		"after its record":          func(s *sketch) { s.job("called", 1, 0, 0); s.finishSeen(150, 1) },
-		"with another node paused":  func(s *sketch) { s.job("called", 1, 0, 0); s.finishSeen(150, 1); s.pause("b", 140, 190) },
+		"after its record":          func(s *sketch) { s.job("called", 1, 0, 0); s.finishSeen(150) },
+		"with another node paused":  func(s *sketch) { s.job("called", 1, 0, 0); s.finishSeen(150); s.pause("b", 140, 190) },
 		"pulled from a paused node": func(s *sketch) { s.job("worked", 1, 200, 409); s.pause("a", 110, 190) },
 		"with QoS 2":                func(s *sketch) { s.line("exact", 1, 1, 2, 3) },
 		"two acks at once":          func(s *sketch) { s.line("exact", 1, 2, 3); s.deliver("exact", 3, 300, 200) },
@@ -142,7 +143,7 @@ var planted = map[string]map[string]func(*sketch){
 		"queued":                  func(s *sketch) { s.job("worked", 1, 200); s.Records[0].State = "queued" },
 		"a stale attempt's":       func(s *sketch) { s.job("worked", 1, 409, 0) },
 		"not the confirmed ack's": func(s *sketch) { s.job("worked", 1, 503, 200) },
-		"changed":                 func(s *sketch) { s.job("called", 2, 0, 0); s.finishSeen(500, 1) },
+		"changed":                 func(s *sketch) { s.job("called", 2, 0, 0); s.finishSeen(500) },
 	},
 	"out of order": {
 		"swapped":                func(s *sketch) { s.line("plain", 1, 3, 2) },
@@ -153,11 +154,11 @@ var planted = map[string]map[string]func(*sketch){
 			s.deliver("plain", 1, 205, 200)
 			s.Attempts[0].Verdict = nack
 		},
-		"RabbitMQ, swapped":           func(s *sketch) { s.onRabbitMQ(150, "plain", 1, 3, 2, 3) },
-		"RabbitMQ, with no crash":     func(s *sketch) { s.onRabbitMQ(50, "plain", 1, 2, 3, 2, 3) },
-		"RabbitMQ, no whole suffix":   func(s *sketch) { s.onRabbitMQ(350, "plain", 1, 2, 3, 1, 3) },
-		"RabbitMQ, a suffix swapped":  func(s *sketch) { s.onRabbitMQ(350, "plain", 1, 2, 3, 2, 1, 3) },
-		"RabbitMQ, twice for a crash": func(s *sketch) { s.onRabbitMQ(350, "plain", 1, 2, 3, 2, 3, 2, 3) },
+		"RabbitMQ, swapped":           func(s *sketch) { s.onRabbitMQ(150, 1, 3, 2, 3) },
+		"RabbitMQ, with no crash":     func(s *sketch) { s.onRabbitMQ(50, 1, 2, 3, 2, 3) },
+		"RabbitMQ, no whole suffix":   func(s *sketch) { s.onRabbitMQ(350, 1, 2, 3, 1, 3) },
+		"RabbitMQ, a suffix swapped":  func(s *sketch) { s.onRabbitMQ(350, 1, 2, 3, 2, 1, 3) },
+		"RabbitMQ, twice for a crash": func(s *sketch) { s.onRabbitMQ(350, 1, 2, 3, 2, 3, 2, 3) },
 	},
 	"too fast":         {"at twice the rate": func(s *sketch) { s.spaced("paced", 20, 200) }},
 	"too many at once": {"three": func(s *sketch) { s.spaced("narrow", 4, 200) }},
@@ -189,10 +190,10 @@ var planted = map[string]map[string]func(*sketch){
 			s.job("worked", 1, 200, 409)
 			s.Attempts[1].Given.span = during(50, 210)
 		},
-		"a push outlasts a pause":        func(s *sketch) { s.job("called", 1, 0, 0); s.finishSeen(150, 1); s.pause("a", 140, 190) },
+		"a push outlasts a pause":        func(s *sketch) { s.job("called", 1, 0, 0); s.finishSeen(150); s.pause("a", 140, 190) },
 		"a slow pull brings an old one":  func(s *sketch) { s.line("plain", 1, 2, 3, 1); s.Attempts[3].Given.span = during(50, 410) },
 		"the next outruns the ack's 200": func(s *sketch) { s.line("plain", 1, 2, 3); s.Attempts[0].Settled.span = during(120, 900) },
-		"a suffix returns from RabbitMQ": func(s *sketch) { s.onRabbitMQ(350, "plain", 1, 2, 3, 1, 2, 3) },
+		"a suffix returns from RabbitMQ": func(s *sketch) { s.onRabbitMQ(350, 1, 2, 3, 1, 2, 3) },
 		"at the rate":                    func(s *sketch) { s.spaced("paced", 40, 200) },
 		"slow pulls end together": func(s *sketch) {
 			s.spaced("paced", 40, 200)
