@@ -9,6 +9,7 @@ import (
 	"github.com/weirproxy/weir/client"
 	"github.com/weirproxy/weir/internal/bus"
 	"github.com/weirproxy/weir/internal/config"
+	"github.com/weirproxy/weir/internal/desk"
 	"github.com/weirproxy/weir/internal/exchange"
 	"github.com/weirproxy/weir/internal/jobs"
 	"github.com/weirproxy/weir/internal/route"
@@ -16,6 +17,7 @@ import (
 
 // A Node is what the API acts on.
 type Node interface {
+	Desk() *desk.Desk
 	Tokens() Tokens
 	Ready() bool
 	Status() client.Status
@@ -30,14 +32,14 @@ type Node interface {
 // An API answers calls. It runs on package wire, where one costs half of what it does on net/http.
 type API struct {
 	node      Node
-	bus       *bus.Bus
-	jobs      *jobs.Jobs
 	endpoints route.Table[endpoint]
 }
 
 type endpoint struct {
 	may   rule
 	serve handler
+	// owners says that the call is for the node that runs the bus.
+	owners bool
 }
 
 // Limits are what one caller may take.
@@ -47,14 +49,15 @@ var Limits = config.Clients{
 }
 
 // New returns the API of a node.
-func New(node Node, b *bus.Bus, j *jobs.Jobs, metrics http.Handler) *API {
-	a := &API{node: node, bus: b, jobs: j}
+func New(node Node, metrics http.Handler) *API {
+	a := &API{node: node}
+	owners := false
 	handle := func(text string, may rule, serve handler) {
 		var pattern route.Pattern
 		if err := pattern.UnmarshalText([]byte(text)); err != nil {
 			panic(err)
 		}
-		a.endpoints.Add(pattern, endpoint{may, serve})
+		a.endpoints.Add(pattern, endpoint{may, serve, owners})
 	}
 	handle("GET /healthz", nil, health)
 	handle("GET /readyz", nil, a.readiness)
@@ -67,38 +70,39 @@ func New(node Node, b *bus.Bus, j *jobs.Jobs, metrics http.Handler) *API {
 	handle("PATCH /v1/upstreams/{name}", operators, change(node.ChangeUpstream))
 	handle("POST /v1/filters/{name}", operators, change(node.AddToFilter))
 
-	handle("POST /v1/topics/{name...}", anyToken, a.publish)
-	handle("POST /v1/messages", anyToken, a.publishBatch)
+	owners = true
+	handle("POST /v1/topics/{name...}", anyToken, publish)
+	handle("POST /v1/messages", anyToken, publishBatch)
 	handle("GET /v1/stream", anyToken, a.stream)
-	handle("GET /v1/groups", operators, func(c *call) error { return c.reply(b.Groups(), nil) })
-	handle("GET /v1/groups/{name}", consumers, func(c *call) error { return c.reply(b.Group(c.name())) })
-	handle("PUT /v1/groups/{name}", operators, change(b.PutGroup))
-	handle("DELETE /v1/groups/{name}", operators, func(c *call) error { return c.reply(b.DeleteGroup(c.name())) })
-	handle("POST /v1/groups/{name}/pause", operators, func(c *call) error { return c.reply(b.Pause(c.name(), true)) })
-	handle("POST /v1/groups/{name}/resume", operators, func(c *call) error { return c.reply(b.Pause(c.name(), false)) })
-	handle("POST /v1/groups/{name}/pull", consumers, a.pull)
-	handle("POST /v1/groups/{name}/ack", consumers, change(a.ack))
-	handle("POST /v1/groups/{name}/nack", consumers, change(a.nack))
-	handle("POST /v1/groups/{name}/extend", consumers, change(a.extend))
-	handle("GET /v1/groups/{name}/dead", consumers, a.dead)
-	handle("POST /v1/groups/{name}/replay", operators, change(b.Replay))
-	handle("POST /v1/groups/{name}/discard", operators, change(b.Discard))
+	handle("GET /v1/groups", operators, func(c *call) error { return c.reply(c.bus.Groups(), nil) })
+	handle("GET /v1/groups/{name}", consumers, func(c *call) error { return c.reply(c.bus.Group(c.name())) })
+	handle("PUT /v1/groups/{name}", operators, changeBus((*bus.Bus).PutGroup))
+	handle("DELETE /v1/groups/{name}", operators, func(c *call) error { return c.reply(c.bus.DeleteGroup(c.name())) })
+	handle("POST /v1/groups/{name}/pause", operators, func(c *call) error { return c.reply(c.bus.Pause(c.name(), true)) })
+	handle("POST /v1/groups/{name}/resume", operators, func(c *call) error { return c.reply(c.bus.Pause(c.name(), false)) })
+	handle("POST /v1/groups/{name}/pull", consumers, pull)
+	handle("POST /v1/groups/{name}/ack", consumers, changeBus(ack))
+	handle("POST /v1/groups/{name}/nack", consumers, changeBus(nack))
+	handle("POST /v1/groups/{name}/extend", consumers, changeBus(extend))
+	handle("GET /v1/groups/{name}/dead", consumers, dead)
+	handle("POST /v1/groups/{name}/replay", operators, changeBus((*bus.Bus).Replay))
+	handle("POST /v1/groups/{name}/discard", operators, changeBus((*bus.Bus).Discard))
 
-	handle("POST /v1/jobs", anyToken, a.addJob)
-	handle("GET /v1/jobs", operators, a.listJobs)
-	handle("GET /v1/jobs/{id}", anyToken, a.getJob)
-	handle("POST /v1/jobs/{id}/cancel", anyToken, a.changeJob(j.Cancel))
-	handle("POST /v1/jobs/{id}/retry", operators, a.changeJob(j.Retry))
-	handle("GET /v1/queues", operators, func(c *call) error { return c.reply(j.Queues(), nil) })
-	handle("GET /v1/queues/{name}", consumers, func(c *call) error { return c.reply(j.Queue(c.name())) })
-	handle("PUT /v1/queues/{name}", operators, change(j.PutQueue))
-	handle("DELETE /v1/queues/{name}", operators, func(c *call) error { return c.reply(j.DeleteQueue(c.name(), c.by())) })
-	handle("POST /v1/queues/{name}/pause", operators, func(c *call) error { return c.reply(j.Pause(c.name(), true)) })
-	handle("POST /v1/queues/{name}/resume", operators, func(c *call) error { return c.reply(j.Pause(c.name(), false)) })
-	handle("POST /v1/queues/{name}/pull", consumers, a.pullJobs)
-	handle("POST /v1/queues/{name}/ack", consumers, a.ackJobs)
-	handle("POST /v1/queues/{name}/nack", consumers, change(a.nackJobs))
-	handle("POST /v1/queues/{name}/extend", consumers, change(a.extendJobs))
+	handle("POST /v1/jobs", anyToken, addJob)
+	handle("GET /v1/jobs", operators, listJobs)
+	handle("GET /v1/jobs/{id}", anyToken, getJob)
+	handle("POST /v1/jobs/{id}/cancel", anyToken, changeJob((*jobs.Jobs).Cancel))
+	handle("POST /v1/jobs/{id}/retry", operators, changeJob((*jobs.Jobs).Retry))
+	handle("GET /v1/queues", operators, func(c *call) error { return c.reply(c.jobs.Queues(), nil) })
+	handle("GET /v1/queues/{name}", consumers, func(c *call) error { return c.reply(c.jobs.Queue(c.name())) })
+	handle("PUT /v1/queues/{name}", operators, changeJobs((*jobs.Jobs).PutQueue))
+	handle("DELETE /v1/queues/{name}", operators, func(c *call) error { return c.reply(c.jobs.DeleteQueue(c.name(), c.by())) })
+	handle("POST /v1/queues/{name}/pause", operators, func(c *call) error { return c.reply(c.jobs.Pause(c.name(), true)) })
+	handle("POST /v1/queues/{name}/resume", operators, func(c *call) error { return c.reply(c.jobs.Pause(c.name(), false)) })
+	handle("POST /v1/queues/{name}/pull", consumers, pullJobs)
+	handle("POST /v1/queues/{name}/ack", consumers, ackJobs)
+	handle("POST /v1/queues/{name}/nack", consumers, changeJobs(nackJobs))
+	handle("POST /v1/queues/{name}/extend", consumers, changeJobs(extendJobs))
 	return a
 }
 
@@ -122,11 +126,22 @@ func (a *API) serve(c *call) (err error) {
 	}
 	e, found, allowed := a.endpoints.Match(c.Request)
 	if !found {
-		e = endpoint{anyToken, func(c *call) error { return c.unknown(strings.Join(allowed, ", ")) }}
+		e = endpoint{may: anyToken, serve: func(c *call) error { return c.unknown(strings.Join(allowed, ", ")) }}
+	}
+	if c.forwarded {
+		return e.serve(c)
 	}
 	if err := a.authorize(c, e.may); err != nil {
 		return err
 	}
+	if !e.owners {
+		return e.serve(c)
+	}
+	w := a.node.Desk().Here()
+	if w == nil {
+		return a.forward(c)
+	}
+	c.bus, c.jobs = w.Bus, w.Jobs
 	return e.serve(c)
 }
 

@@ -12,8 +12,10 @@ import (
 	"sync"
 
 	"github.com/weirproxy/weir/client"
+	"github.com/weirproxy/weir/internal/bus"
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/exchange"
+	"github.com/weirproxy/weir/internal/jobs"
 )
 
 // A call is one request to the API. It is that request's observer.
@@ -22,6 +24,10 @@ type call struct {
 	resp *exchange.Response
 	// grant is what a narrow token may do. It is nil for the operators' own.
 	grant *config.Grant
+	// These are set for a call on the bus or the jobs, on the node that runs them.
+	bus       *bus.Bus
+	jobs      *jobs.Jobs
+	forwarded bool
 	// unsent is called if the reply cannot be sent, unless it is nil.
 	unsent func()
 	buffer []byte // for the reply's body
@@ -58,12 +64,24 @@ func (c *call) query() url.Values {
 
 // change serves a call that has a body, and perhaps a name in its path.
 func change[Body, Reply any](do func(name string, body Body) (Reply, error)) handler {
+	return changeOf(func(*call) struct{} { return struct{}{} }, func(_ struct{}, name string, body Body) (Reply, error) { return do(name, body) })
+}
+
+func changeBus[Body, Reply any](do func(b *bus.Bus, name string, body Body) (Reply, error)) handler {
+	return changeOf(func(c *call) *bus.Bus { return c.bus }, do)
+}
+
+func changeJobs[Body, Reply any](do func(j *jobs.Jobs, name string, body Body) (Reply, error)) handler {
+	return changeOf(func(c *call) *jobs.Jobs { return c.jobs }, do)
+}
+
+func changeOf[Subject, Body, Reply any](subject func(*call) Subject, do func(Subject, string, Body) (Reply, error)) handler {
 	return func(c *call) error {
 		var body Body
 		if err := c.decode(&body); err != nil {
 			return err
 		}
-		return c.reply(do(c.name(), body))
+		return c.reply(do(subject(c), c.name(), body))
 	}
 }
 

@@ -14,18 +14,18 @@ import (
 // envelope is about what a message takes in a reply, beside its body.
 const envelope = 256
 
-func (a *API) pull(c *call) error {
+func pull(c *call) error {
 	ask := client.Pull{Max: 1}
 	wait, err := c.decodePull(&ask, &ask)
 	if err != nil {
 		return err
 	}
 	group := c.name()
-	attempts, lease, err := a.bus.Pull(c.Client, group, ask.Max, wait)
+	attempts, lease, err := c.bus.Pull(c.Client, group, ask.Max, wait)
 	if err != nil {
 		return err
 	}
-	c.unsent = func() { _, _ = a.bus.Settle(group, delivery.Receipts(attempts), unsent) }
+	c.unsent = func() { _, _ = c.bus.Settle(group, delivery.Receipts(attempts), unsent) }
 	size := 0
 	for _, attempt := range attempts {
 		size += len(attempt.Item.Shaped.Data) + envelope
@@ -43,41 +43,41 @@ func appendAttempt(a delivery.Attempt[bus.Copy], b []byte) []byte {
 	return append(b, '}')
 }
 
-func (a *API) ack(group string, r client.Receipts) (client.Settled, error) {
+func ack(b *bus.Bus, group string, r client.Receipts) (client.Settled, error) {
 	if err := checkReceipts(r); err != nil {
 		return client.Settled{}, err
 	}
-	return a.bus.Settle(group, r.Receipts, delivery.Outcome{})
+	return b.Settle(group, r.Receipts, delivery.Outcome{})
 }
 
-func (a *API) nack(group string, n client.Nack) (client.Settled, error) {
+func nack(b *bus.Bus, group string, n client.Nack) (client.Settled, error) {
 	outcome, err := outcomeOf(n)
 	if err != nil {
 		return client.Settled{}, err
 	}
-	return a.bus.Settle(group, n.Receipts.Receipts, outcome)
+	return b.Settle(group, n.Receipts.Receipts, outcome)
 }
 
-func (a *API) extend(group string, e client.Extension) (client.Settled, error) {
+func extend(b *bus.Bus, group string, e client.Extension) (client.Settled, error) {
 	lease, err := leaseOf(e)
 	if err != nil {
 		return client.Settled{}, err
 	}
-	return a.bus.Extend(group, e.Receipts.Receipts, lease)
+	return b.Extend(group, e.Receipts.Receipts, lease)
 }
 
-func (a *API) dead(c *call) error {
+func dead(c *call) error {
 	query := c.query()
 	limit, err := pageSize(query.Get("limit"), client.MaxBatch)
 	if err != nil {
 		return err
 	}
 	if c.grant != nil {
-		if g, _ := a.bus.Group(c.name()); g.Transform != "" {
+		if g, _ := c.bus.Group(c.name()); g.Transform != "" {
 			return refuse(http.StatusForbidden, "dead letters have what the group's transform keeps from its consumers, so the token may not list them")
 		}
 	}
-	letters, cursor, err := a.bus.DeadLetters(c.name(), query.Get("cursor"), limit)
+	letters, cursor, err := c.bus.DeadLetters(c.name(), query.Get("cursor"), limit)
 	if err != nil {
 		return err
 	}

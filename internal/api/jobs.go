@@ -40,7 +40,7 @@ func checkJSON(member string, value []byte, limit config.Size) error {
 	return nil
 }
 
-func (a *API) addJob(c *call) error {
+func addJob(c *call) error {
 	var asked client.NewJob
 	if err := c.decode(&asked); err != nil {
 		return err
@@ -69,11 +69,11 @@ func (a *API) addJob(c *call) error {
 			return errors.New("give run_at or delay, not both")
 		}
 	}
-	job, repeat, err := a.jobs.Add(order)
+	job, repeat, err := c.jobs.Add(order)
 	if err != nil {
 		return err
 	}
-	view, status := a.jobs.Await(c.Client, job, wait).View(), http.StatusCreated
+	view, status := c.jobs.Await(c.Client, job, wait).View(), http.StatusCreated
 	if view.Duplicate = repeat; repeat {
 		status = http.StatusOK
 	}
@@ -83,31 +83,31 @@ func (a *API) addJob(c *call) error {
 }
 
 // job returns the one in the path. A narrow token finds only those of the queues that it lists.
-func (a *API) job(c *call, listed func(*config.Grant) []string) (*jobs.Job, error) {
-	job, err := a.jobs.Get(c.name())
+func (c *call) job(listed func(*config.Grant) []string) (*jobs.Job, error) {
+	job, err := c.jobs.Get(c.name())
 	if err == nil && c.grant != nil && !slices.Contains(listed(c.grant), job.Queue) {
 		return nil, refuse(http.StatusForbidden, "the token may not make this call on that job's queue")
 	}
 	return job, err
 }
 
-func (a *API) getJob(c *call) error {
+func getJob(c *call) error {
 	wait, err := duration("wait", client.Duration(c.query().Get("wait")), config.MaxWait)
 	if err != nil {
 		return err
 	}
-	job, err := a.job(c, func(g *config.Grant) []string { return slices.Concat(g.Enqueue, g.Consume) })
+	job, err := c.job(func(g *config.Grant) []string { return slices.Concat(g.Enqueue, g.Consume) })
 	if err != nil {
 		return err
 	}
-	return c.reply(a.jobs.Await(c.Client, job, wait).View(), nil)
+	return c.reply(c.jobs.Await(c.Client, job, wait).View(), nil)
 }
 
-func (a *API) changeJob(do func(id, by string) (*jobs.Job, error)) handler {
+func changeJob(do func(j *jobs.Jobs, id, by string) (*jobs.Job, error)) handler {
 	return func(c *call) error {
-		job, err := a.job(c, func(g *config.Grant) []string { return g.Enqueue })
+		job, err := c.job(func(g *config.Grant) []string { return g.Enqueue })
 		if err == nil {
-			job, err = do(job.Name(), c.by())
+			job, err = do(c.jobs, job.Name(), c.by())
 		}
 		if err != nil {
 			return err
@@ -116,16 +116,16 @@ func (a *API) changeJob(do func(id, by string) (*jobs.Job, error)) handler {
 	}
 }
 
-func (a *API) listJobs(c *call) error {
+func listJobs(c *call) error {
 	query := c.query()
 	limit, err := pageSize(query.Get("limit"), 100)
 	if err != nil {
 		return err
 	}
-	return c.reply(a.jobs.List(client.JobFilter{Queue: query.Get("queue"), State: client.State(query.Get("state")), Cursor: query.Get("cursor"), Limit: limit}))
+	return c.reply(c.jobs.List(client.JobFilter{Queue: query.Get("queue"), State: client.State(query.Get("state")), Cursor: query.Get("cursor"), Limit: limit}))
 }
 
-func (a *API) pullJobs(c *call) error {
+func pullJobs(c *call) error {
 	ask := client.JobPull{Pull: client.Pull{Max: 1}}
 	wait, err := c.decodePull(&ask, &ask.Pull)
 	if err != nil {
@@ -135,7 +135,7 @@ func (a *API) pullJobs(c *call) error {
 		return fmt.Errorf("worker: is longer than %d bytes", maxWorker)
 	}
 	queue := c.name()
-	attempts, lease, err := a.jobs.Pull(c.Client, "worker "+cmp.Or(ask.Worker, c.IP), queue, ask.Max, wait)
+	attempts, lease, err := c.jobs.Pull(c.Client, "worker "+cmp.Or(ask.Worker, c.IP), queue, ask.Max, wait)
 	if err != nil {
 		return err
 	}
@@ -144,14 +144,14 @@ func (a *API) pullJobs(c *call) error {
 		for _, attempt := range attempts {
 			receipts = append(receipts, attempt.Receipt)
 		}
-		_, _ = a.jobs.Settle(queue, receipts, unsent, nil)
+		_, _ = c.jobs.Settle(queue, receipts, unsent, nil)
 	}
 	return c.sendJSON(http.StatusOK, func(b []byte) []byte {
 		return appendLease(appendList(append(b, `{"jobs":`...), attempts, jobs.Attempt.AppendJSON), lease)
 	})
 }
 
-func (a *API) ackJobs(c *call) error {
+func ackJobs(c *call) error {
 	var ack client.JobAck
 	body, err := c.read(maxBatchBody)
 	if err = cmp.Or(err, unmarshal(body, &ack)); err != nil {
@@ -168,21 +168,21 @@ func (a *API) ackJobs(c *call) error {
 	if err = cmp.Or(err, checkReceipts(ack.Receipts)); err != nil {
 		return err
 	}
-	return c.reply(a.jobs.Settle(c.name(), ack.Receipts.Receipts, delivery.Outcome{}, ack.Results))
+	return c.reply(c.jobs.Settle(c.name(), ack.Receipts.Receipts, delivery.Outcome{}, ack.Results))
 }
 
-func (a *API) nackJobs(queue string, n client.Nack) (client.Extended, error) {
+func nackJobs(j *jobs.Jobs, queue string, n client.Nack) (client.Extended, error) {
 	outcome, err := outcomeOf(n)
 	if err != nil {
 		return client.Extended{}, err
 	}
-	return a.jobs.Settle(queue, n.Receipts.Receipts, outcome, nil)
+	return j.Settle(queue, n.Receipts.Receipts, outcome, nil)
 }
 
-func (a *API) extendJobs(queue string, e client.JobExtension) (client.Extended, error) {
+func extendJobs(j *jobs.Jobs, queue string, e client.JobExtension) (client.Extended, error) {
 	lease, err := leaseOf(e.Extension)
 	if err = cmp.Or(err, checkJSON("progress", e.Progress, maxProgress)); err != nil {
 		return client.Extended{}, err
 	}
-	return a.jobs.Extend(queue, e.Receipts.Receipts, lease, e.Progress)
+	return j.Extend(queue, e.Receipts.Receipts, lease, e.Progress)
 }

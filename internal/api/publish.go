@@ -16,7 +16,7 @@ import (
 
 const maxBatchBody = 16 * config.MB
 
-func (a *API) publish(c *call) error {
+func publish(c *call) error {
 	confirm, err := c.wantsConfirm()
 	if err != nil {
 		return err
@@ -29,7 +29,7 @@ func (a *API) publish(c *call) error {
 	if err != nil {
 		return err
 	}
-	result := a.bus.Publish([]message.Draft{message.FromRequest(name, c.Header, body)}, confirm)[0]
+	result := c.bus.Publish([]message.Draft{message.FromRequest(name, c.Header, body)}, confirm)[0]
 	if result.Err != nil {
 		return result.Err
 	}
@@ -61,7 +61,7 @@ func (c *call) checkTopic(name string) *client.Error {
 	return nil
 }
 
-func (a *API) publishBatch(c *call) error {
+func publishBatch(c *call) error {
 	confirm, err := c.wantsConfirm()
 	if err != nil {
 		return err
@@ -84,7 +84,7 @@ func (a *API) publishBatch(c *call) error {
 	for i, p := range batch.Messages {
 		drafts[i] = c.draftOf(p)
 	}
-	results := a.bus.Publish(drafts, confirm)
+	results := c.bus.Publish(drafts, confirm)
 	isLater := func(r bus.Result) bool { return r.Status() == http.StatusServiceUnavailable }
 	if i := slices.IndexFunc(results, isLater); i >= 0 {
 		if !slices.ContainsFunc(results, func(r bus.Result) bool { return !isLater(r) }) {

@@ -28,13 +28,13 @@ func (a *API) stream(c *call) error {
 	if err != nil {
 		return err
 	}
-	listener, err := a.bus.Listen(topics)
+	listener, err := c.bus.Listen(topics)
 	if err != nil {
 		return err
 	}
 	e := &events{listener: listener, client: c.Client, spoke: time.Now()}
 	e.allowed = func() bool { // a reload may take the token away
-		if a.identify(c) != nil {
+		if !c.forwarded && a.identify(c) != nil {
 			return false
 		}
 		_, err := c.topics()

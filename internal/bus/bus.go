@@ -124,7 +124,7 @@ func (b *Bus) keepHouse() {
 		if len(r.groups)+len(r.config.Queues) > 0 {
 			b.room.layBallast(r.config.Bus)
 		}
-		err := errors.Join(b.resettle(), b.saveNotes(), b.later.saveMark(), b.keys.Sweep(), b.acked.Sweep())
+		err := errors.Join(b.resync(), b.resettle(), b.saveNotes(), b.later.saveMark(), b.keys.Sweep(), b.acked.Sweep())
 		if err != nil && failure == nil {
 			slog.Error("the bus cannot write to its store", "error", err)
 		}

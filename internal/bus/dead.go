@@ -109,7 +109,7 @@ func (d *morgue) takeAll(ctx context.Context, subject string, use func([]*messag
 		if err := use(decodeAll(records)); err != nil {
 			return n, err
 		}
-		if err := d.journal.Shift(subject, len(records)); err != nil {
+		if err := d.journal.Shift(records); err != nil {
 			return n, err
 		}
 		n += len(records)

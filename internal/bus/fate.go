@@ -10,11 +10,14 @@ import (
 	"github.com/weirproxy/weir/internal/message"
 )
 
-// Finish implements [delivery.Source]. With QoS 2 it is on disk when it returns.
+// Finish implements [delivery.Source]. With QoS 2 it is on disk when it returns. So it is with a key, or a crash could
+// bring the message back after the next one of that key.
 func (g *group) Finish(tasks []*task) error {
 	if g.keys().QoS < 2 {
 		g.letGo(tasks)
-		g.ack(tasks)
+		if g.ack(tasks); g.keys().QoS > 0 && slices.ContainsFunc(tasks, func(t *task) bool { return t.Key != "" }) {
+			return g.sync()
+		}
 		return nil
 	}
 	if now := clock.Now(); g.bus.acked.Len() < g.bus.roster.Load().config.Bus.MaxKeys {
@@ -24,7 +27,29 @@ func (g *group) Finish(tasks []*task) error {
 	}
 	g.letGo(tasks)
 	g.ack(tasks)
-	return errors.Join(g.queue.Sync(), g.bus.acked.Save())
+	return errors.Join(g.sync(), g.bus.acked.Save())
+}
+
+func (g *group) sync() error {
+	err := g.queue.Sync()
+	g.unsynced.Store(err != nil)
+	return err
+}
+
+// Holds implements [delivery.Tenant]. While acks cannot be stored another node may take over, who knows nothing of them.
+func (g *group) Holds() bool {
+	store := g.bus.room.store
+	return !store.IsShared() || store.Holds() && !g.unsynced.Load()
+}
+
+// resync stores the acks that could not be.
+func (b *Bus) resync() (err error) {
+	for _, g := range b.roster.Load().groups {
+		if g.unsynced.Load() && err == nil {
+			err = g.sync()
+		}
+	}
+	return err
 }
 
 // Fail implements [delivery.Source].
@@ -54,7 +79,7 @@ func (g *group) putAway(tasks []*task, store func([]*message.Message) error, at 
 		return err
 	}
 	g.ack(tasks)
-	_ = g.queue.Sync() // which is tried again in any case
+	_ = g.sync() // which is tried again in any case
 	return nil
 }
 

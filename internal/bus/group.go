@@ -33,9 +33,10 @@ type group struct {
 	dispatcher *delivery.Dispatcher[Copy]
 	feed
 	// sated says that it is detached and takes no more. It is under bus.committing.
-	sated   bool
-	skipped atomic.Uint64
-	noted   noting
+	sated    bool
+	skipped  atomic.Uint64
+	unsynced atomic.Bool
+	noted    noting
 
 	taking, working   context.Context
 	stopTaking, abort context.CancelFunc

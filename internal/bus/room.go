@@ -75,8 +75,7 @@ func (r *room) disk() (free, size int64) {
 	defer r.mu.Unlock()
 	stored := r.store.Stored()
 	if time.Since(r.looked) > statEvery {
-		var err error
-		if r.free, r.size, err = r.store.Disk(); err != nil || r.size == 0 { // a write then finds out
+		if r.free, r.size = r.store.Disk(); r.size == 0 { // a write then finds out
 			r.free, r.size = int64(1024*config.TB), int64(1024*config.TB)
 		}
 		r.looked, r.stored = time.Now(), stored

@@ -201,7 +201,7 @@ func (s *shelf) release(subject string, publish func([]*message.Message) error) 
 		err = onward(messages)
 	}
 	if err == nil {
-		err = s.journal.Shift(subject, len(records))
+		err = s.journal.Shift(records)
 	}
 	return err
 }

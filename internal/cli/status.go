@@ -64,11 +64,38 @@ func showStatus(s client.Status) {
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%d/%d\t%d\t%d\n", u.Name, u.Breaker, pool, u.Pool.Queued, u.Pool.Queue, u.Shed, u.Retries)
 	}
+	printCluster(table, s.Cluster)
 	printStores(table, s.Stores)
 	printFilters(table, s.Filters)
 	printBus(table, s)
 	printQueues(table, s)
 	printSwitches(table, "\n", s.Switches)
+}
+
+func printCluster(table io.Writer, c *client.ClusterStatus) {
+	if c == nil {
+		return
+	}
+	fmt.Fprintln(table, "\nNODE\tVERSION\tFILE\tSTATE")
+	for _, n := range c.Nodes {
+		state := "up"
+		if !n.Up {
+			state = "silent for " + time.Since(n.Heard).Round(time.Second).String()
+		}
+		if n.Name == c.Owner {
+			state += ", runs the bus"
+		}
+		if n.Name == c.Node {
+			state += ", this node"
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", n.Name, n.Version, n.File, state)
+	}
+	if c.Error != "" {
+		fmt.Fprintln(table, "writes are refused:", c.Error)
+	}
+	if !c.CaughtUp {
+		fmt.Fprintln(table, "this node does not hear of the others' purges, switches and filter additions")
+	}
 }
 
 func printStores(table io.Writer, stores []client.StoreStatus) {

@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"strconv"
 )
 
 // ClientTLS is for connections to a store or a broker.
@@ -32,6 +34,15 @@ func (p *PEM) UnmarshalText(text []byte) error {
 		return fmt.Errorf("%s is empty", text)
 	}
 	return err
+}
+
+// MarshalJSON leaves the content out.
+func (p PEM) MarshalJSON() ([]byte, error) { return strconv.AppendBool(nil, p != ""), nil }
+
+// Outline returns text that is the same for two values of keys if they differ only in what their files hold.
+func Outline(keys any) string {
+	text, _ := json.Marshal(keys) // text and numbers always encode
+	return string(text)
 }
 
 // Client returns the settings for a connection.

@@ -1,4 +1,4 @@
-// Package control keeps what operators set at run time and expect to last: the routes' switches.
+// Package control keeps what operators do at run time, and takes it to all nodes: the routes' switches, and purges.
 package control
 
 import (
@@ -50,6 +50,10 @@ func parseSpan(key, text string) (time.Duration, error) {
 
 // IsNormal reports whether the switch changes nothing.
 func (s Switch) IsNormal() bool { return s.TTL == 0 && cmp.Or(s.Mode, client.Normal) == client.Normal }
+
+func (s Switch) equals(other Switch) bool {
+	return s.IsNormal() && other.IsNormal() || s.Mode == other.Mode && s.TTL == other.TTL && s.Until.Equal(other.Until)
+}
 
 func (s Switch) endedBy(now time.Time) bool { return !s.Until.IsZero() && !now.Before(s.Until) }
 

@@ -1,7 +1,9 @@
 package control
 
 import (
+	"encoding/json"
 	"fmt"
+	"log/slog"
 	"maps"
 	"net/http"
 	"slices"
@@ -16,9 +18,15 @@ import (
 // Switches are those of all routes that are not normal. They go by the route's name, whether or not the
 // configuration has it.
 type Switches struct {
-	table   stream.Table[Switch]
-	apply   func(map[string]Switch)
+	table stream.Table[Switch]
+	apply func(map[string]Switch)
+	// Feed is nil unless the switches are shared. The table is then this node's copy, for a start without a quorum.
+	Feed *stream.Feed
+
 	storing sync.Mutex // keeps the disk's order that of the calls
+	// agreed are the switches as the feed has them, and doubted the routes whose switch here may be another.
+	agreed  map[string]Switch
+	doubted map[string]bool
 
 	mu     sync.Mutex
 	all    map[string]Switch // never changed in place
@@ -37,22 +45,83 @@ func OpenSwitches(engine *stream.Engine, apply func(map[string]Switch)) (*Switch
 	return s, nil
 }
 
-// Set switches a route at once, and then stores that. A switch that cannot be stored still acts.
-func (s *Switches) Set(route string, to Switch) (err error) {
+// Share makes the switches those of all nodes on an engine.
+func (s *Switches) Share(shared *stream.Engine) (err error) {
 	s.storing.Lock()
 	defer s.storing.Unlock()
-	s.change(map[string]Switch{route: to})
-	if to.IsNormal() {
-		err = s.table.Delete(route)
-	} else {
-		err = s.table.Put(route, to)
+	s.agreed, s.doubted = map[string]Switch{}, map[string]bool{}
+	for _, status := range s.List() {
+		s.doubted[status.Route] = true
 	}
-	if err != nil {
-		return &client.Error{
-			Status: http.StatusServiceUnavailable, Detail: "the switch acts, but could not be stored and may not survive a restart: " + err.Error(),
+	s.Feed, err = stream.Follow(shared, "switches", stream.Keep{}, stream.Follower{Visit: s.hear, CaughtUp: s.agree})
+	return err
+}
+
+func (s *Switches) hear(news stream.News) {
+	var to Switch
+	_ = json.Unmarshal(news.Data, &to) // as Set has written it
+	s.storing.Lock()
+	defer s.storing.Unlock()
+	s.agreed[news.Name], s.doubted[news.Name] = to, true
+}
+
+// agree makes this node's switches those of the feed.
+func (s *Switches) agree() {
+	s.storing.Lock()
+	defer s.storing.Unlock()
+	changed := map[string]Switch{}
+	for route := range s.doubted {
+		if to, has := s.agreed[route], s.get(route); !to.equals(has) && (!to.endedBy(time.Now()) || !has.IsNormal()) {
+			changed[route] = to
 		}
 	}
+	if clear(s.doubted); len(changed) > 0 {
+		s.change(changed)
+	}
+	for route, to := range changed {
+		if err := s.store(route, to); err != nil {
+			slog.Warn("cannot store this node's copy of a switch", "route", route, "error", err)
+		}
+	}
+}
+
+// Set switches a route at once, and then stores that. A switch that cannot be stored still acts.
+func (s *Switches) Set(route string, to Switch) error {
+	s.storing.Lock()
+	s.change(map[string]Switch{route: to})
+	err, fault := s.store(route, to), "the switch acts, but could not be stored and may not survive a restart: "
+	s.storing.Unlock()
+	if s.Feed != nil {
+		err, fault = s.share(route, to), "the switch could not be stored for all nodes, and acts on this one until it is back in touch: "
+	}
+	if err != nil {
+		return &client.Error{Status: http.StatusServiceUnavailable, Detail: fault + err.Error()}
+	}
 	return nil
+}
+
+func (s *Switches) share(route string, to Switch) error {
+	record, _ := json.Marshal(to) // text and times always encode
+	err := s.Feed.Append(route, record)
+	if err != nil {
+		s.storing.Lock()
+		defer s.storing.Unlock()
+		s.doubted[route] = true
+	}
+	return err
+}
+
+func (s *Switches) store(route string, to Switch) error {
+	if to.IsNormal() {
+		return s.table.Delete(route)
+	}
+	return s.table.Put(route, to)
+}
+
+func (s *Switches) get(route string) Switch {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.all[route]
 }
 
 // change applies some switches, and ends those whose time has come.
@@ -89,6 +158,9 @@ func (s *Switches) List() []client.SwitchStatus {
 
 // Close ends the calls to apply.
 func (s *Switches) Close() {
+	if s.Feed != nil {
+		s.Feed.Close()
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.expiry.Stop()

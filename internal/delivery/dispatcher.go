@@ -21,6 +21,7 @@ var maxHeld = Load{100_000, 64 << 20}
 type Dispatcher[T any] struct {
 	source  Source[T]
 	witness Witness[T]    // or nil
+	tenant  Tenant        // or nil
 	epoch   string        // in its receipts, so that none from before a restart means anything
 	wake    chan struct{} // for one of those who wait, who passes it on
 	timer   *time.Timer
@@ -62,6 +63,7 @@ func New[T any](source Source[T], policy Policy) *Dispatcher[T] {
 		timer: time.NewTimer(0), leases: map[uint64]*Task[T]{}, lines: map[string][]*Task[T]{},
 	}
 	d.witness, _ = source.(Witness[T])
+	d.tenant, _ = source.(Tenant)
 	d.ctx, d.stop = context.WithCancel(context.Background())
 	go d.keepTime()
 	return d

@@ -26,6 +26,9 @@ const MaxTaken = 4 << 20
 // paceSlack is how far the pace catches up after a late timer.
 const paceSlack = 10 * time.Millisecond
 
+// askAgainIn is for a tenant that does not hold.
+const askAgainIn = 50 * time.Millisecond
+
 // Pull leases up to limit tasks. It returns as soon as it has any, and with none when the wait or ctx ends. It
 // takes none for a consumer who has left meanwhile.
 func (d *Dispatcher[T]) Pull(ctx context.Context, consumer exchange.Client, limit int, wait time.Duration) []Attempt[T] {
@@ -70,6 +73,10 @@ func (d *Dispatcher[T]) take(limit int, own bool) (attempts []Attempt[T], finish
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	now := clock.Now()
+	if d.tenant != nil && !d.tenant.Holds() {
+		d.ringAt(now.Add(askAgainIn))
+		return nil, nil
+	}
 	for taken := (Load{}); !taken.Reaches(Load{limit, MaxTaken}) && d.mayBegin(now); {
 		t := d.next(now)
 		if t == nil {

@@ -62,6 +62,12 @@ type Witness[T any] interface {
 	Lingers(*Task[T], Verdict)
 }
 
+// A Tenant is a source that is not always this process's to deliver from.
+type Tenant interface {
+	// Holds reports whether an attempt may begin now. It must not wait, nor call the dispatcher.
+	Holds() bool
+}
+
 // A Verdict is how an attempt has ended.
 type Verdict uint8
 

@@ -25,6 +25,8 @@ const (
 type Filter struct {
 	name string
 	bits atomic.Pointer[bloom] // nil lets every id pass
+	// isSure reports whether the filter has heard of the ids that other nodes have added.
+	isSure func() bool
 
 	// An addition and a rebuild both end under mu, so that the new bits have it whichever comes first.
 	mu        sync.Mutex
@@ -38,11 +40,11 @@ type addition struct {
 	at   int64 // in Unix nanoseconds
 }
 
-// MayHave reports false only for an id that does not exist. It takes no lock, and does not keep id.
+// MayHave reports false only for an id that does not exist. It does not keep id.
 func (f *Filter) MayHave(id string) bool {
 	bits := f.bits.Load()
 	hash, ok := hashOf(id)
-	return bits == nil || !ok || bits.has(hash)
+	return bits == nil || !ok || bits.has(hash) || !f.isSure()
 }
 
 // hashOf treats an id as a list does, which cannot hold a blank one or the spaces around one.

@@ -20,6 +20,8 @@ const maxAtOnce = 100_000
 // A Set is a node's filters. It outlives reloads, and is safe for concurrent use.
 type Set struct {
 	store store
+	// Feed is nil unless the additions are shared.
+	Feed *stream.Feed
 
 	mu sync.Mutex
 	// filters has those that are configured, and others while they have additions.
@@ -38,11 +40,41 @@ func Open(engine *stream.Engine, dir string) (*Set, error) {
 	return s, nil
 }
 
+// Share makes the additions those of all nodes on an engine. Call it before Apply.
+func (s *Set) Share(shared *stream.Engine) (err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.Feed, err = stream.Follow(shared, "filters", stream.Keep{Age: additionsLast}, stream.Follower{Visit: func(news stream.News) {
+		if !news.Own {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			s.named(news.Name).add(news.Data, news.At, math.MaxInt)
+		}
+	}})
+	return err
+}
+
+// isSure reports whether the set has heard of all additions.
+func (s *Set) isSure() bool { return s.Feed == nil || s.Feed.IsCurrent() }
+
+// record stores additions.
+func (s *Set) record(name string, added hashes) error {
+	if s.Feed == nil {
+		return s.store.record(name, added)
+	}
+	for some := range slices.Chunk(added, stream.MaxNews) {
+		if err := s.Feed.Append(name, some); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func newSet() *Set { return &Set{filters: map[string]*Filter{}, followers: map[string]*follower{}} }
 
 func (s *Set) named(name string) *Filter {
 	if s.filters[name] == nil {
-		s.filters[name] = &Filter{name: name}
+		s.filters[name] = &Filter{name: name, isSure: s.isSure}
 	}
 	return s.filters[name]
 }
@@ -108,8 +140,8 @@ func (s *Set) Add(name string, ids []string) (client.FilterAdded, error) {
 	if !f.add(added, now, maxAdditions) {
 		return refuse(http.StatusTooManyRequests, "a filter takes %d additions in 24 hours; list these ids at its source and reload", maxAdditions)
 	}
-	if err := s.store.record(name, added); err != nil {
-		return refuse(http.StatusServiceUnavailable, "the ids pass, but could not be stored and may not survive a restart: %v", err)
+	if err := s.record(name, added); err != nil {
+		return refuse(http.StatusServiceUnavailable, "the ids pass on this node, but could not be stored and may not survive a restart: %v", err)
 	}
 	return client.FilterAdded{Added: len(ids), Until: now.Add(additionsLast)}, nil
 }
@@ -127,6 +159,9 @@ func (s *Set) Status() []client.FilterStatus {
 
 // Close stops the loads and waits for them, and for the addition that is being stored.
 func (s *Set) Close() {
+	if s.Feed != nil {
+		s.Feed.Close()
+	}
 	s.Apply(nil)
 	s.store.close()
 }

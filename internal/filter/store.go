@@ -1,7 +1,6 @@
 package filter
 
 import (
-	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -12,8 +11,6 @@ import (
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/stream"
 )
-
-const openTimeout = time.Minute
 
 // A store is the filters' part of the data folder.
 type store interface {
@@ -45,16 +42,12 @@ type disk struct {
 
 // openDisk calls restore with each addition that is stored.
 func openDisk(engine *stream.Engine, dir string, restore func(name string, added []byte, at time.Time)) (d *disk, err error) {
-	ctx, cancel := context.WithTimeout(context.Background(), openTimeout)
-	defer cancel()
 	d = &disk{dir: dir}
 	if d.table, d.tallies, err = stream.LoadTable[tally](engine, "filters"); err != nil {
 		return nil, err
 	}
-	if d.additions, err = stream.OpenLog(ctx, engine, "filters", additionsLast); err != nil {
-		return nil, err
-	}
-	return d, d.additions.Replay(ctx, restore)
+	d.additions, err = stream.OpenLog(engine, "filters", additionsLast, restore)
+	return d, err
 }
 
 func (d *disk) newList() (*list, error) { return newList(d.dir) }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/weirproxy/weir/internal/config"
+	"github.com/weirproxy/weir/internal/desk"
 	"github.com/weirproxy/weir/internal/exchange"
 	"github.com/weirproxy/weir/internal/jobs"
 	"github.com/weirproxy/weir/internal/message"
@@ -17,7 +18,7 @@ import (
 
 // An enqueuer answers a request by making a job of it.
 type enqueuer struct {
-	jobs                  *jobs.Jobs
+	desk                  *desk.Desk
 	route                 string
 	config                *config.Route
 	identity, unique, key *template.Template
@@ -28,7 +29,7 @@ type enqueuer struct {
 func (c compilation) enqueuer() *enqueuer {
 	cfg := c.config
 	return &enqueuer{
-		jobs: c.plan.Jobs, route: c.route.name, config: cfg, identity: c.bind(cfg.Identity), unique: c.bind(cfg.Job.Unique), key: c.bind(cfg.Job.Key),
+		desk: c.plan.Desk, route: c.route.name, config: cfg, identity: c.bind(cfg.Identity), unique: c.bind(cfg.Job.Unique), key: c.bind(cfg.Job.Key),
 		target: rewrite.NewTarget(cfg.Path, c.route.pattern, c.params), fields: rewrite.RequestFields(cfg.Headers.Request, c.params),
 	}
 }
@@ -38,12 +39,12 @@ func (e *enqueuer) Serve(req *exchange.Request, resp *exchange.Response) error {
 	if err != nil {
 		return err
 	}
-	job, repeat, err := e.jobs.Add(order)
+	job, repeat, err := e.desk.Add(order)
 	if err != nil {
 		return refusalToStore(err)
 	}
 	wait := preferredWait(req.Header)
-	if job = e.jobs.Await(req.Client, job, wait); wait > 0 && job.Reply() != nil {
+	if job = e.desk.Await(req.Client, job, wait); wait > 0 && job.Reply() != nil {
 		relay(job, resp)
 		resp.Header.Set("Preference-Applied", "wait="+strconv.Itoa(int(wait.Seconds())))
 		return nil

@@ -16,7 +16,7 @@ var errNoJob = exchange.NotFound("there is no such job, or its record has been r
 
 // follow answers for a queued write's Location, under the guard of the route that has taken it.
 func (p *plan) follow(id string, req *exchange.Request, resp *exchange.Response) (*compiledRoute, error) {
-	job, err := p.Jobs.Get(id)
+	job, err := p.Desk.Get(id)
 	if refusal, ok := errors.AsType[*client.Error](err); ok && refusal.Status != http.StatusNotFound {
 		return nil, &exchange.Error{Status: refusal.Status, Code: "destination_unavailable", Detail: "the job's record cannot be read now", Cause: err}
 	}
@@ -36,6 +36,6 @@ func (p *plan) follow(id string, req *exchange.Request, resp *exchange.Response)
 	if !job.IsFor(verifiedCaller(req)) {
 		return route, errNoJob
 	}
-	answerJSON(resp, http.StatusOK, p.Jobs.Await(req.Client, job, preferredWait(req.Header)).AppendBrief(nil, false))
+	answerJSON(resp, http.StatusOK, p.Desk.Await(req.Client, job, preferredWait(req.Header)).AppendBrief(nil, false))
 	return route, nil
 }

@@ -6,15 +6,14 @@ import (
 	"slices"
 
 	"github.com/weirproxy/weir/client"
-	"github.com/weirproxy/weir/internal/bus"
 	"github.com/weirproxy/weir/internal/compose"
 	"github.com/weirproxy/weir/internal/compress"
 	"github.com/weirproxy/weir/internal/config"
+	"github.com/weirproxy/weir/internal/desk"
 	"github.com/weirproxy/weir/internal/exchange"
 	"github.com/weirproxy/weir/internal/filter"
 	"github.com/weirproxy/weir/internal/guard"
 	"github.com/weirproxy/weir/internal/httpcache"
-	"github.com/weirproxy/weir/internal/jobs"
 	"github.com/weirproxy/weir/internal/route"
 	"github.com/weirproxy/weir/internal/stores"
 	"github.com/weirproxy/weir/internal/upstream"
@@ -48,8 +47,7 @@ type Surroundings struct {
 	OwnHost string
 	Filter  func(name string) *filter.Filter
 	Stores  map[string]*stores.Store
-	Bus     *bus.Bus
-	Jobs    *jobs.Jobs
+	Desk    *desk.Desk
 }
 
 // Apply makes cfg the configuration for new requests. The channel is closed once each warm response has

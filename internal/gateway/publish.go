@@ -3,7 +3,7 @@ package gateway
 import (
 	"net/http"
 
-	"github.com/weirproxy/weir/internal/bus"
+	"github.com/weirproxy/weir/internal/desk"
 	"github.com/weirproxy/weir/internal/exchange"
 	"github.com/weirproxy/weir/internal/message"
 	"github.com/weirproxy/weir/internal/rewrite"
@@ -13,7 +13,7 @@ import (
 
 // A publisher answers a request by making a message of it.
 type publisher struct {
-	bus      *bus.Bus
+	desk     *desk.Desk
 	route    string
 	topic    template.Template
 	identity *template.Template
@@ -22,7 +22,7 @@ type publisher struct {
 
 func (c compilation) publisher() *publisher {
 	return &publisher{
-		bus: c.plan.Bus, route: c.route.name, topic: c.config.Publish.MustBind(c.params), identity: c.bind(c.config.Identity),
+		desk: c.plan.Desk, route: c.route.name, topic: c.config.Publish.MustBind(c.params), identity: c.bind(c.config.Identity),
 		fields: rewrite.RequestFields(c.config.Headers.Request, c.params),
 	}
 }
@@ -41,9 +41,9 @@ func (p *publisher) Serve(req *exchange.Request, resp *exchange.Response) error 
 	draft := message.FromRequest(name, p.fields.Append(header[:0], header, req), req.Body.Bytes)
 	draft.Publisher, draft.Claims = p.route+" "+callerOf(req, p.identity), req.Claims
 
-	result := p.bus.Publish([]message.Draft{draft}, true)[0]
-	if result.Err != nil {
-		return refusalToStore(result.Err)
+	result, err := p.desk.Publish(draft)
+	if err != nil {
+		return refusalToStore(err)
 	}
 	answerJSON(resp, result.Status(), result.AppendJSON(nil))
 	return nil

@@ -72,7 +72,13 @@ func (s *Store) Purge(p Purge) {
 	} else {
 		s.cache.Purge(purge)
 	}
+	if s.Tell != nil {
+		s.Tell(purge)
+	}
 }
+
+// PurgeHere applies a purge that another node has told of.
+func (s *Store) PurgeHere(p cache.Purge) { s.cache.PurgeHere(p) }
 
 // locationTags leaves out the scheme and port: a purge that reaches too far is the lesser harm.
 func locationTags(locations []config.Location) []string {

@@ -17,6 +17,8 @@ type Store struct {
 	spooling  budget       // the memory in bodies that are still arriving
 	refreshes atomic.Int32 // under way in the background
 	sites     sites
+	// Tell is told of each purge that is made on this node, unless it is nil. Set it before the store is used.
+	Tell func(cache.Purge)
 
 	mu    sync.Mutex
 	open  context.Context // for the fetches that only the store wants
@@ -46,6 +48,9 @@ func (s *Store) Stats() cache.Stats { return s.cache.Stats() }
 
 // Dropped reports whether a hard purge has reached the entry of an [exchange.Copy].
 func (s *Store) Dropped(e any) bool { return s.cache.Dropped(e.(*entry)) }
+
+// Background runs work that is for the store, and gives it a context that ends when that is closed.
+func (s *Store) Background(work func(context.Context)) { s.background(func() { work(s.open) }) }
 
 // background runs work that no client waits on. After Close, that work fails by itself at once.
 func (s *Store) background(work func()) {

@@ -220,6 +220,19 @@ func (j *Job) readHead(r *pack.Reader) {
 	j.Queue = r.Borrowed()
 }
 
+// MarshalBinary returns the job as it is stored, for another node.
+func (j *Job) MarshalBinary() ([]byte, error) {
+	var w pack.Writer
+	j.appendTo(&w)
+	return w, nil
+}
+
+// UnmarshalBinary reads what MarshalBinary has written.
+func (j *Job) UnmarshalBinary(stored []byte) error {
+	*j = *decodeJob(bytes.Clone(stored))
+	return nil
+}
+
 func decodeJob(stored []byte) *Job {
 	j, r := new(Job), &pack.Reader{Rest: stored}
 	j.readHead(r)

@@ -31,6 +31,7 @@ type Outlets interface {
 // Jobs are a node's. They outlive reloads, and are safe for concurrent use.
 type Jobs struct {
 	pending, history shelf
+	engine           *stream.Engine
 	outlets          Outlets
 	// room returns how many more bytes may be stored, and the error for those who come after that.
 	room   func() (bytes int64, why error)
@@ -63,8 +64,8 @@ type Jobs struct {
 
 // Open reads all jobs, and needs [Jobs.Apply] before it takes any. Close it before the store.
 func Open(store *stream.Engine, cfg config.Bus, room func() (int64, error), outlets Outlets) (*Jobs, error) {
-	j := &Jobs{outlets: outlets, room: room, index: newIndex(), wake: make(chan struct{}, 1), committed: make(chan struct{})}
-	_, size, _ := store.Disk() // which is zero if unknown
+	j := &Jobs{engine: store, outlets: outlets, room: room, index: newIndex(), wake: make(chan struct{}, 1), committed: make(chan struct{})}
+	_, size := store.Disk() // which is zero if unknown
 	j.disk = cmp.Or(config.Size(size), 1024*config.TB)
 	j.config.Store(&config.Config{Bus: cfg})
 	j.queues.Store(&map[string]*queue{})

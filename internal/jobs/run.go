@@ -166,6 +166,16 @@ func (r *run) conclude(to state) {
 	}
 }
 
+// Holds implements [delivery.Tenant]. While ends cannot be stored another node may take over, who knows nothing of them.
+func (q *queue) Holds() bool {
+	if !q.jobs.engine.IsShared() {
+		return true
+	}
+	q.jobs.mu.Lock()
+	defer q.jobs.mu.Unlock()
+	return q.jobs.engine.Holds() && !q.jobs.failing
+}
+
 // Finish implements [delivery.Source].
 func (q *queue) Finish(tasks []*task) error { return q.release(tasks, succeeded) }
 

@@ -20,25 +20,31 @@ var (
 	listenersCut  = describe("weir_bus_listeners_cut_total", "Readers of the live broadcast that fell too far behind.")
 )
 
-// WatchBus reports on the bus and its groups, which it reads at each scrape.
-func (r *Registry) WatchBus(read func() client.BusStatus) {
+// WatchWorks reports on the bus, the queues and the schedules, which it reads at each scrape.
+func (r *Registry) WatchWorks(read func() (_ client.Status, runsHere bool)) {
 	r.prometheus.MustRegister(collector(func(out chan<- prometheus.Metric) {
-		b := read()
-		out <- counter(busPublished, b.Published)
-		out <- counter(busDuplicates, b.Duplicates)
-		out <- counter(busUnrouted, b.Unrouted)
-		out <- counter(busRefused, b.Refused)
-		out <- gauge(busDelayed, b.Delayed)
-		out <- gauge(busKeys, b.Keys)
-		out <- gauge(busBytes, int(b.Bytes))
-		out <- gauge(busMaxBytes, int(b.MaxBytes))
-		out <- flag(busFull, b.Full != "")
-		out <- gauge(listeners, b.Listeners)
-		out <- counter(listenersCut, b.ListenersCut)
-		for _, g := range b.Groups {
-			groups.report(out, g.GroupState)
-			out <- gauge(groupDead, g.Dead, g.Name)
-			out <- counter(groups.outcomes, g.Totals.Skipped, g.Name, "skipped")
+		if status, runsHere := read(); runsHere {
+			reportBus(out, status.Bus)
+			reportJobs(out, status.Queues, status.Schedules)
 		}
 	}))
+}
+
+func reportBus(out chan<- prometheus.Metric, b client.BusStatus) {
+	out <- counter(busPublished, b.Published)
+	out <- counter(busDuplicates, b.Duplicates)
+	out <- counter(busUnrouted, b.Unrouted)
+	out <- counter(busRefused, b.Refused)
+	out <- gauge(busDelayed, b.Delayed)
+	out <- gauge(busKeys, b.Keys)
+	out <- gauge(busBytes, int(b.Bytes))
+	out <- gauge(busMaxBytes, int(b.MaxBytes))
+	out <- flag(busFull, b.Full != "")
+	out <- gauge(listeners, b.Listeners)
+	out <- counter(listenersCut, b.ListenersCut)
+	for _, g := range b.Groups {
+		groups.report(out, g.GroupState)
+		out <- gauge(groupDead, g.Dead, g.Name)
+		out <- counter(groups.outcomes, g.Totals.Skipped, g.Name, "skipped")
+	}
 }

@@ -43,17 +43,14 @@ var (
 	nextTick  = describe("weir_schedule_next_timestamp_seconds", "When the next tick is due, which is past while it waits.", "schedule")
 )
 
-// WatchJobs reports on the queues and schedules, which it reads at each scrape.
-func (r *Registry) WatchJobs(readQueues func() client.Queues, readSchedules func() []client.ScheduleStatus) {
-	r.prometheus.MustRegister(collector(func(out chan<- prometheus.Metric) {
-		for _, q := range readQueues().Queues {
-			queues.report(out, q.GroupState)
-			for state, n := range q.States {
-				out <- gauge(queueJobs, n, q.Name, string(state))
-			}
+func reportJobs(out chan<- prometheus.Metric, all []client.Queue, schedules []client.ScheduleStatus) {
+	for _, q := range all {
+		queues.report(out, q.GroupState)
+		for state, n := range q.States {
+			out <- gauge(queueJobs, n, q.Name, string(state))
 		}
-		for _, s := range readSchedules() {
-			out <- gauge(nextTick, int(s.Next.Unix()), s.Name)
-		}
-	}))
+	}
+	for _, s := range schedules {
+		out <- gauge(nextTick, int(s.Next.Unix()), s.Name)
+	}
 }

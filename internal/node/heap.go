@@ -21,7 +21,7 @@ func (n *Node) pace(before uint64) {
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
 	const leastHeap = 4 << 20
-	headroom, traffic := uint64(16<<20), n.state.bus.Traffic()+n.state.jobs.Traffic()
+	headroom, traffic := uint64(16<<20), n.state.desk.Traffic()
 	if traffic != before {
 		headroom *= 3
 	}

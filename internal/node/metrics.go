@@ -1,13 +1,23 @@
 package node
 
-import "github.com/weirproxy/weir/internal/metrics"
+import (
+	"github.com/weirproxy/weir/client"
+	"github.com/weirproxy/weir/internal/metrics"
+)
 
 // register adds the metrics that belong to no route or upstream.
 func (n *Node) register(r *metrics.Registry) {
 	r.WatchStores(n.state.stores.Status)
 	r.WatchFilters(n.state.filters.Status)
-	r.WatchBus(n.state.bus.Status)
-	r.WatchJobs(n.state.jobs.Queues, n.state.jobs.Schedules)
+	// Only the node that runs the bus reports on it, so that a sum over all nodes is right.
+	r.WatchWorks(func() (status client.Status, runsHere bool) {
+		if runsHere = n.state.desk.Here() != nil; runsHere {
+			works := n.state.desk.Report()
+			status.Bus, status.Queues, status.Schedules = works.Bus, works.Queues, works.Schedules
+		}
+		return status, runsHere
+	})
+	r.WatchCluster(n.state.clusterStatus)
 	r.Gauge("weir_connections", "Clients' open connections.",
 		func() float64 { return float64(n.clients.Connections()) })
 	r.Counter("weir_tls_handshake_failures_total", "Clients' TLS handshakes that failed or timed out.",

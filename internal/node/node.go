@@ -67,11 +67,12 @@ func Start(source config.Source, version string) (*Node, error) {
 	n.certs = certs.New(filepath.Join(cfg.Data, "acme"))
 	n.clients = wire.NewServer(challengesFirst{n.gateway, n.certs})
 	n.clients.UseTLS(n.certs.Settings())
-	if err := n.state.open(cfg, n.store, n.gateway.SetSwitches, outlets{n}); err != nil {
+	calls := api.New(n, registry.Handler())
+	if err := n.open(cfg, calls.Forwarded); err != nil {
 		n.close()
 		return nil, err
 	}
-	n.api = wire.NewServer(api.New(n, n.state.bus, n.state.jobs, registry.Handler()))
+	n.api = wire.NewServer(calls)
 	n.api.SetLimits(api.Limits)
 	n.register(registry)
 
@@ -87,6 +88,7 @@ func Start(source config.Source, version string) (*Node, error) {
 	case <-warmed:
 	case <-time.After(warmWait):
 	}
+	n.state.awaitOwner()
 	if len(cfg.Routes)+len(cfg.Groups)+len(cfg.Queues) == 0 {
 		slog.Warn("there are no routes, so every request gets 404")
 	}
@@ -102,7 +104,7 @@ func (n *Node) apply(cfg *config.Config) (warmed <-chan struct{}, err error) {
 	if len(n.config.Routes)+len(n.config.Groups)+len(n.config.Queues) > 0 && len(cfg.Routes)+len(cfg.Upstreams)+len(cfg.Groups)+len(cfg.Queues) == 0 {
 		return nil, errors.New("the file has no routes or upstreams, as if it were only half saved; to serve nothing, restart")
 	}
-	if err := errors.Join(n.state.bus.Check(cfg), n.state.jobs.Check(cfg)); err != nil {
+	if err := errors.Join(checkSameEngine(n.config.Bus, cfg.Bus), n.state.desk.Check(cfg)); err != nil {
 		return nil, err
 	}
 	token := cmp.Or(cfg.API.Token, os.Getenv("WEIR_TOKEN"))
@@ -127,10 +129,9 @@ func (n *Node) apply(cfg *config.Config) (warmed <-chan struct{}, err error) {
 	n.clients.SetTrustedProxies(cfg.TrustedProxies)
 	n.certs.Apply(cfg.TLS)
 	n.state.filters.Apply(cfg.Filters)
-	n.state.bus.Apply(cfg) // first, so that a new group misses nothing from a new route
-	n.state.jobs.Apply(cfg)
+	n.state.desk.Apply(cfg) // first, so that a new group misses nothing from a new route
 	stores, retire := n.state.stores.Apply(cfg.Stores)
-	warmed = n.gateway.Apply(cfg, gateway.Surroundings{OwnHost: next.ownHost(), Filter: n.state.filters.Get, Stores: stores, Bus: n.state.bus, Jobs: n.state.jobs})
+	warmed = n.gateway.Apply(cfg, gateway.Surroundings{OwnHost: next.ownHost(), Filter: n.state.filters.Get, Stores: stores, Desk: n.state.desk})
 	retire()
 	n.listeners.handOver(next, n.clients.Start)
 	n.apiListeners.handOver(nextAPI, n.api.Start)
@@ -183,8 +184,7 @@ func (n *Node) Shutdown(ctx context.Context) {
 	n.mu.Unlock()
 
 	var deliveries sync.WaitGroup
-	deliveries.Go(func() { n.state.bus.Quiesce(ctx) })
-	deliveries.Go(func() { n.state.jobs.Quiesce(ctx) })
+	deliveries.Go(func() { n.state.desk.Quiesce(ctx) })
 	if cut := n.clients.Drain(ctx); cut > 0 {
 		slog.Warn("stopped waiting for open connections", "cut", cut)
 	}
@@ -225,12 +225,14 @@ func (n *Node) APIAddress() string {
 
 // Status returns a snapshot.
 func (n *Node) Status() client.Status {
+	works := n.state.desk.Report()
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	status := n.gateway.Status()
 	status.Version, status.Started, status.Loaded = n.version, n.started, n.loaded
 	status.Listen, status.Connections = n.listeners.addresses(), n.clients.Connections()
 	status.Switches, status.Stores, status.Filters = n.state.switches.List(), n.state.stores.Status(), n.state.filters.Status()
-	status.Bus, status.Queues, status.Schedules = n.state.bus.Status(), n.state.jobs.Queues().Queues, n.state.jobs.Schedules()
+	status.Bus, status.Queues, status.Schedules = works.Bus, works.Queues, works.Schedules
+	status.Cluster = n.state.clusterStatus()
 	return status
 }

@@ -24,7 +24,10 @@ func (o outlets) Purge(purge client.Purge) (client.Purged, error) {
 
 func (o outlets) Refetch(ctx context.Context, path string) (outage bool, err error) {
 	<-o.applied
-	return o.gateway.Refetch(ctx, path)
+	if outage, err = o.gateway.Refetch(ctx, path); err == nil && o.state.purges != nil {
+		o.state.purges.TellRefill(path)
+	}
+	return outage, err
 }
 
 func (o outlets) Invalidate(req *exchange.Request, resp *exchange.Response) {

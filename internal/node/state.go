@@ -1,18 +1,16 @@
 package node
 
 import (
-	"fmt"
 	"io"
 	"log/slog"
+	"net/http"
 
 	"github.com/weirproxy/weir/client"
-	"github.com/weirproxy/weir/internal/bus"
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/control"
 	"github.com/weirproxy/weir/internal/datadir"
+	"github.com/weirproxy/weir/internal/desk"
 	"github.com/weirproxy/weir/internal/filter"
-	"github.com/weirproxy/weir/internal/httpcache"
-	"github.com/weirproxy/weir/internal/jobs"
 	"github.com/weirproxy/weir/internal/stores"
 	"github.com/weirproxy/weir/internal/stream"
 )
@@ -24,13 +22,16 @@ type state struct {
 	switches *control.Switches
 	filters  *filter.Set
 	stores   *stores.Set
-	bus      *bus.Bus
-	jobs     *jobs.Jobs
+	desk     *desk.Desk
+
+	// These are nil unless the bus is shared.
+	shared *stream.Engine
+	purges *control.Purges
 }
 
 // open leaves what it has opened for close, after an error too.
-func (s *state) open(cfg *config.Config, memory *httpcache.Store, applySwitches func(map[string]control.Switch), outlets outlets) (err error) {
-	dir := cfg.Data
+func (n *Node) open(cfg *config.Config, forwarded desk.Service) (err error) {
+	s, dir := &n.state, cfg.Data
 	if s.lock, err = datadir.Dir(dir).Open(); err != nil {
 		return err
 	}
@@ -40,25 +41,24 @@ func (s *state) open(cfg *config.Config, memory *httpcache.Store, applySwitches 
 	if s.filters, err = filter.Open(s.engine, dir); err != nil {
 		return err
 	}
-	if s.stores, err = stores.Open(s.engine, memory); err != nil {
+	if s.stores, err = stores.Open(s.engine, n.store); err != nil {
 		return err
 	}
-	if s.bus, err = bus.Open(s.engine, engineFor(cfg.Bus), cfg.Bus, outlets); err != nil {
-		return fmt.Errorf("cannot open the bus: %w", err)
+	if s.switches, err = control.OpenSwitches(s.engine, n.gateway.SetSwitches); err != nil {
+		return err
 	}
-	if s.jobs, err = jobs.Open(s.engine, cfg.Bus, s.bus.Room, outlets); err != nil {
-		return fmt.Errorf("cannot read the jobs: %w", err)
+	if s.desk = desk.New(cfg, engineFor(cfg.Bus), outlets{n}, forwarded); cfg.Bus.IsShared() {
+		return n.share(cfg)
 	}
-	s.switches, err = control.OpenSwitches(s.engine, applySwitches)
-	return err
+	return s.desk.Open(s.engine)
 }
 
 func (s *state) close() {
-	if s.jobs != nil {
-		s.jobs.Close()
+	if s.desk != nil {
+		s.desk.Close()
 	}
-	if s.bus != nil {
-		s.bus.Close()
+	if s.purges != nil {
+		s.purges.Close()
 	}
 	if s.switches != nil {
 		s.switches.Close()
@@ -69,6 +69,9 @@ func (s *state) close() {
 	if s.filters != nil {
 		s.filters.Close()
 	}
+	if s.shared != nil {
+		s.shared.Close()
+	}
 	if s.engine != nil {
 		s.engine.Close()
 	}
@@ -76,6 +79,9 @@ func (s *state) close() {
 		s.lock.Close()
 	}
 }
+
+// Desk returns the way to the bus and the jobs.
+func (n *Node) Desk() *desk.Desk { return n.state.desk }
 
 // Switches lists the routes that are not normal.
 func (n *Node) Switches() client.Switches { return client.Switches{Switches: n.state.switches.List()} }
@@ -94,13 +100,21 @@ func (n *Node) Switch(route string, asked client.Switch) (client.SwitchStatus, e
 	return status, n.state.switches.Set(route, to)
 }
 
-// Purge drops cached responses, here and in the shared stores.
+// Purge drops cached responses: here, in the shared stores and on the other nodes.
 func (n *Node) Purge(purge client.Purge) (client.Purged, error) {
 	purged, err := n.gateway.Purge(purge)
 	if err == nil {
 		err = n.state.stores.Share()
 	}
-	return purged, err
+	if err != nil || n.state.purges == nil {
+		return purged, err
+	}
+	if err := n.state.purges.Share(); err != nil {
+		return purged, &client.Error{
+			Status: http.StatusServiceUnavailable, Detail: "the purge acts on this node, but could not yet be stored for the others: " + err.Error(),
+		}
+	}
+	return purged, nil
 }
 
 // AddToFilter makes ids pass a filter.

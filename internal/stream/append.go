@@ -4,6 +4,8 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
+	"slices"
 	"strconv"
 
 	"github.com/nats-io/nats.go"
@@ -13,25 +15,36 @@ import (
 const (
 	// Each record costs an fsync, while an atomic batch costs about seven and writes its data twice.
 	batchFrom      = 7
-	batchUnder     = 128 << 10 // bytes of the average record
-	maxBatch       = 1000
+	batchUnder     = 128 << 10                                    // bytes of the average record
+	maxBatch       = 1000 - MaxRecord/(leastPayload-headroom) - 1 // which leaves room for the last record's parts
 	maxBatchBytes  = 8 << 20
 	recordOverhead = 100 // what the server stores beside a subject and data
 )
 
+// partsHeader counts the parts of a record that is larger than an external server's messages.
+const partsHeader = "Weir-Parts"
+
+func (j *Journal) partPrefix(part int) string { return j.root + strconv.Itoa(part) + "." }
+
 // Append adds records of at most [MaxRecord] bytes, in order, and fills in their sequence numbers. After an
 // error or a crash, those that are there are the first ones.
 func (j *Journal) Append(records ...Record) error {
+	partSize := int(max(j.engine.conn.MaxPayload(), leastPayload)) - headroom
+	if j.engine.host != nil {
+		partSize = MaxRecord
+	}
 	for len(records) > 0 {
+		var parts []*nats.Msg
 		n, size := 0, 0
-		for ; n < min(len(records), maxBatch) && size < maxBatchBytes; n++ {
-			size += len(records[n].Data)
+		for ; n < len(records) && len(parts) < maxBatch && size < maxBatchBytes; n++ {
+			parts, size = j.split(parts, &records[n], partSize), size+len(records[n].Data)
 		}
-		atomic := n >= batchFrom && size/n < batchUnder
+		// On a shared engine a write that was given up may yet take the first one's place, and let the others in behind it.
+		atomic := n >= batchFrom && size/n < batchUnder || j.engine.shared != nil && len(parts) > 1
 		if size += n * recordOverhead; atomic {
 			size *= 2
 		}
-		if err := j.change(size, func(ctx context.Context) error { return j.commit(ctx, records[:n], atomic) }); err != nil {
+		if err := j.change(size, func(ctx context.Context) error { return j.commit(ctx, records[:n], parts, atomic) }); err != nil {
 			return err
 		}
 		records = records[n:]
@@ -39,14 +52,25 @@ func (j *Journal) Append(records ...Record) error {
 	return nil
 }
 
-func (j *Journal) commit(ctx context.Context, records []Record, atomic bool) error {
+// split appends a record's messages.
+func (j *Journal) split(parts []*nats.Msg, r *Record, size int) []*nats.Msg {
+	first := &nats.Msg{Subject: j.prefix + r.Subject, Data: r.Data[:min(len(r.Data), size)], Header: nats.Header{}}
+	parts, r.more = append(parts, first), 0
+	for data := range slices.Chunk(r.Data[len(first.Data):], size) {
+		r.more++
+		first.Header.Set(partsHeader, strconv.Itoa(1+r.more))
+		parts = append(parts, &nats.Msg{Subject: j.partPrefix(r.more) + r.Subject, Data: data, Header: nats.Header{}})
+	}
+	return parts
+}
+
+func (j *Journal) commit(ctx context.Context, records []Record, parts []*nats.Msg, atomic bool) error {
 	last, batch := j.Last(), ""
 	if atomic {
 		batch = rand.Text()
 	}
-	for i, r := range records {
-		final := i == len(records)-1
-		msg := &nats.Msg{Subject: j.prefix + r.Subject, Data: r.Data, Header: nats.Header{}}
+	for i, msg := range parts {
+		final := i == len(parts)-1
 		if i == 0 || !atomic { // so that nothing is stored behind a record that this process does not know of
 			msg.Header.Set(jetstream.ExpectedLastSeqHeader, strconv.FormatUint(last+uint64(i), 10))
 		}
@@ -57,7 +81,7 @@ func (j *Journal) commit(ctx context.Context, records []Record, atomic bool) err
 		if atomic && final {
 			msg.Header.Set("Nats-Batch-Commit", "1")
 		}
-		if err := j.send(ctx, msg, final); err != nil {
+		if _, err := j.engine.send(ctx, msg, final); err != nil {
 			return err
 		}
 	}
@@ -65,35 +89,43 @@ func (j *Journal) commit(ctx context.Context, records []Record, atomic bool) err
 		return err
 	}
 	for i := range records {
-		records[i].Seq = last + uint64(i) + 1
+		records[i].Seq = last + 1
+		last = records[i].end()
 		j.note(records[i])
 	}
 	return nil
 }
 
 // send waits for the server's word only on the final message, which fails if an earlier one has.
-func (j *Journal) send(ctx context.Context, msg *nats.Msg, final bool) error {
+func (e *Engine) send(ctx context.Context, msg *nats.Msg, final bool) (seq uint64, err error) {
 	if !final {
-		return j.engine.conn.PublishMsg(msg)
+		return 0, e.conn.PublishMsg(msg)
 	}
-	reply, err := j.engine.conn.RequestMsgWithContext(ctx, msg)
-	if err != nil {
-		return err
+	reply, err := e.conn.RequestMsgWithContext(ctx, msg)
+	if errors.Is(err, nats.ErrNoResponders) {
+		return 0, errors.New("the store has no leader")
+	} else if err != nil {
+		return 0, err
 	}
-	var confirm struct{ Error *jetstream.APIError }
+	var confirm struct {
+		Seq   uint64
+		Error *jetstream.APIError
+	}
 	if err := json.Unmarshal(reply.Data, &confirm); err != nil || confirm.Error == nil {
-		return err
+		return confirm.Seq, err
 	}
-	return confirm.Error
+	return 0, confirm.Error
 }
 
 func (j *Journal) note(r Record) {
 	j.bytes.Add(int64(len(r.Subject) + len(r.Data) + recordOverhead))
 	j.counting.Lock()
-	j.counts[r.Subject]++
+	if j.counts[r.Subject]++; j.engine.shared != nil {
+		j.lasts[r.Subject] = r.Seq
+	}
 	j.counting.Unlock()
 	if j.follower != nil {
 		j.follower(r)
 	}
-	j.last.Store(r.Seq)
+	j.last.Store(r.end())
 }

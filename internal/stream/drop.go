@@ -23,8 +23,25 @@ func (j *Journal) Trim(through uint64) (err error) {
 	return err
 }
 
-// Shift drops a subject's oldest records, at most n.
-func (j *Journal) Shift(subject string, n int) (err error) {
+// Shift drops records that are the oldest of their subject, if there are any.
+func (j *Journal) Shift(oldest []Record) error {
+	if len(oldest) == 0 {
+		return nil
+	}
+	last := oldest[len(oldest)-1]
+	return j.shift(last.Subject, len(oldest), last.end())
+}
+
+// Clear drops a subject's records.
+func (j *Journal) Clear(subject string) error { return j.shift(subject, math.MaxInt, j.Last()) }
+
+// shift drops a subject's first n records, which are those up to a sequence number.
+func (j *Journal) shift(subject string, n int, through uint64) (err error) {
+	if j.engine.shared != nil { // where the order may arrive late, and a count would then take newer records
+		return j.drop(subject, func(ctx context.Context) error {
+			return j.stream.Purge(ctx, jetstream.WithPurgeSubject(j.root+"*."+subject), jetstream.WithPurgeSequence(through+1))
+		})
+	}
 	for n > 0 && err == nil {
 		err = j.drop(subject, func(ctx context.Context) error {
 			count := j.Count(subject)
@@ -39,12 +56,17 @@ func (j *Journal) Shift(subject string, n int) (err error) {
 	return err
 }
 
-// Clear drops a subject's records.
-func (j *Journal) Clear(subject string) error { return j.Shift(subject, math.MaxInt) }
-
 // Delete drops one record.
 func (j *Journal) Delete(r Record) error {
-	return j.drop(r.Subject, func(ctx context.Context) error { return j.stream.DeleteMsg(ctx, r.Seq) })
+	j.counting.Lock()
+	delete(j.lasts, r.Subject)
+	j.counting.Unlock()
+	return j.drop(r.Subject, func(ctx context.Context) (err error) {
+		for seq := r.Seq; seq <= r.end() && err == nil; seq++ {
+			err = j.stream.DeleteMsg(ctx, seq)
+		}
+		return err
+	})
 }
 
 func (j *Journal) drop(subject string, do func(context.Context) error) error {
@@ -67,7 +89,10 @@ const (
 // and deadlocks for good if the disk fills part of the way through those (nats-server 2.15.3, flushPendingMsgs
 // under the store's lock). So their room is taken first.
 func (j *Journal) roomToDrop(n int) (int, error) {
-	free := j.engine.free()
+	if j.engine.shared != nil {
+		return n, nil
+	}
+	free := j.engine.host.free()
 	n = int(min(int64(n), max(free, leastRoom)/4/tombstoneSize))
 	if free >= ampleRoom || n == 0 {
 		return n, nil

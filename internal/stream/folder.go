@@ -13,6 +13,7 @@ import (
 
 // A folder is where the server keeps one stream, as numbered blocks. The server syncs each write to a block, but
 // not the folders that it makes or adds a block to. POSIX lets a loss of power take such a file away whole.
+// A shared stream has none.
 type folder struct {
 	blocks string
 
@@ -20,16 +21,19 @@ type folder struct {
 	newest int // the last block whose name is on disk
 }
 
-func (e *Engine) streamsDir() string { return filepath.Join(e.dir, "jetstream", "$G", "streams") }
+func (h *host) streamsDir() string { return filepath.Join(h.dir, "jetstream", "$G", "streams") }
 
-func (e *Engine) folderOf(stream string) *folder {
-	return &folder{blocks: filepath.Join(e.streamsDir(), stream, "msgs")}
+func (h *host) folderOf(stream string) *folder {
+	return &folder{blocks: filepath.Join(h.streamsDir(), stream, "msgs")}
 }
 
 func (f *folder) block(n int) string { return filepath.Join(f.blocks, strconv.Itoa(n)+".blk") }
 
 // sync follows each change. It costs an fsync only if the server has begun a block.
 func (f *folder) sync() error {
+	if f == nil {
+		return nil
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if !exists(f.block(f.newest)) { // the stream may have been emptied, which replaces the folder
@@ -51,6 +55,9 @@ func (f *folder) sync() error {
 // adopt syncs the stream's last record, and its folders. A server that was killed or has failed may have written
 // that and not synced it, and yet it is about to be believed: a publisher's retry is confirmed as its duplicate.
 func (f *folder) adopt() error {
+	if f == nil {
+		return nil
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if err := f.syncAll(); err != nil {

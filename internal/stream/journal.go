@@ -8,29 +8,19 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
-
-// A Record is one entry of a journal.
-type Record struct {
-	// Subject is words between dots. [Word] makes one of any name.
-	Subject string
-	Data    []byte
-	Seq     uint64 // given by the journal
-}
-
-// Word returns a name as one word of a subject.
-func Word(name string) string { return keyCoding.EncodeToString([]byte(name)) }
 
 // A Journal is a sequence of records that one process writes. A change is on disk when it returns. After an
 // error it may have been made or not; the journal finds out before its next change.
 type Journal struct {
-	engine *Engine
-	config jetstream.StreamConfig
-	prefix string
-	stream jetstream.Stream
-	folder *folder
+	sequence
+	// root starts its subjects. If it is shared, the next word is the number of a record's part, from 0.
+	root string
 
 	last  atomic.Uint64
 	bytes atomic.Int64
@@ -39,9 +29,11 @@ type Journal struct {
 	unsure   bool
 	first    uint64 // no record is before it
 	follower func(Record)
+	lost     time.Time // since when the server has less than it has confirmed
 
 	counting sync.Mutex
-	counts   map[string]int // by subject
+	counts   map[string]int    // by subject
+	lasts    map[string]uint64 // the last that this process has appended to a subject of a shared journal
 }
 
 // A Use says what a journal is for.
@@ -56,22 +48,41 @@ const (
 
 // OpenJournal returns the journal with this name, and makes it if need be.
 func OpenJournal(e *Engine, name string, use Use) (*Journal, error) {
-	j := &Journal{engine: e, prefix: "weir." + name + "."}
-	j.config = jetstream.StreamConfig{Name: "WEIR_" + name, Subjects: []string{j.prefix + ">"}, AllowAtomicPublish: true}
-	j.folder = e.folderOf(j.config.Name)
+	j := &Journal{sequence: e.sequence(journalKind, name), lasts: map[string]uint64{}}
+	j.root, j.has, j.config.AllowAtomicPublish = j.prefix, j.hasAppended, true
 	switch use {
 	case Latest:
 		j.config.MaxMsgsPerSubject = 1
 	case Payload:
 		e.payloads.Store(name, j)
 	}
-	if use == Latest || e.isSmall() {
+	if use == Latest && e.host != nil || e.isSmall() {
 		useSmallBlocks(&j.config)
 	}
-	if err := e.attempt(j.reload); err != nil {
+	var err error
+	if e.shared == nil {
+		err = e.attempt(0, j.reload)
+	} else {
+		j.prefix, j.config.AllowRollup = j.partPrefix(0), true
+		err = e.insist(j.fence)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("cannot open the journal of %s: %w", name, err)
 	}
 	return j, nil
+}
+
+// fence takes a shared journal over. It moves its end, so that no write of an earlier owner's is stored from now on.
+func (j *Journal) fence(ctx context.Context) error {
+	if err := j.declare(ctx); err != nil {
+		return err
+	}
+	seq, err := j.engine.send(ctx, &nats.Msg{Subject: j.root + "fence", Header: nats.Header{jetstream.MsgRollup: {jetstream.MsgRollupSubject}}}, true)
+	if err != nil {
+		return err
+	}
+	j.last.Store(seq)
+	return j.reload(ctx)
 }
 
 // Follow visits the records after a sequence number: those that are there now, and each later one before
@@ -90,7 +101,7 @@ func (j *Journal) catchUp(after, through uint64) error {
 				return err
 			}
 			j.follower(r)
-			j.last.Store(r.Seq)
+			j.last.Store(r.end())
 		}
 	}
 	j.last.Store(through)
@@ -109,22 +120,38 @@ func (j *Journal) change(bytes int, do func(context.Context) error) error {
 	}
 	if j.unsure {
 		known := j.Last()
-		if err := j.engine.attempt(j.reload); err != nil {
-			return err
+		if err := j.engine.attempt(0, j.reload); err != nil {
+			return j.mourn(err)
 		}
-		if j.unsure = false; j.follower != nil && j.Last() != known {
+		if j.unsure, j.lost = false, (time.Time{}); j.follower != nil && j.Last() != known {
 			return ErrLateArrivals
 		}
 	}
-	err := j.engine.attempt(do)
+	err := j.engine.attempt(bytes, do)
 	j.unsure = err != nil
+	return err
+}
+
+// errBehind is for an answer that lacks confirmed records, as that of a leader who has yet to learn that it is none.
+var errBehind = errors.New("the store is behind what it has confirmed")
+
+// mourn ends the term if the journal has been deleted or set back. Only a new owner can go on from what is left.
+func (j *Journal) mourn(err error) error {
+	if j.engine.term == nil || !errors.Is(err, errBehind) && !errors.Is(err, jetstream.ErrStreamNotFound) {
+		return err
+	}
+	if j.lost.IsZero() {
+		j.lost = time.Now()
+	} else if time.Since(j.lost) > writeTimeout {
+		j.engine.term.End(fmt.Errorf("%s has lost records: %w", j.config.Name, err))
+	}
 	return err
 }
 
 // reload learns what the server holds.
 func (j *Journal) reload(ctx context.Context) (err error) {
 	if j.stream == nil {
-		if j.stream, err = j.engine.declare(ctx, j.config); err != nil {
+		if err = j.declare(ctx); err != nil {
 			return err
 		}
 	}
@@ -148,6 +175,9 @@ func (j *Journal) recount(ctx context.Context, subject string) (jetstream.Stream
 	if err != nil {
 		return jetstream.StreamState{}, err
 	}
+	if j.engine.shared != nil && info.State.LastSeq < j.Last() {
+		return jetstream.StreamState{}, errBehind
+	}
 	j.first = info.State.FirstSeq
 	j.bytes.Store(int64(info.State.Bytes))
 	j.counting.Lock()
@@ -158,7 +188,23 @@ func (j *Journal) recount(ctx context.Context, subject string) (jetstream.Stream
 	for name, n := range info.State.Subjects {
 		j.counts[strings.TrimPrefix(name, j.prefix)] = int(n)
 	}
+	if subject == ">" {
+		maps.DeleteFunc(j.lasts, func(subject string, _ uint64) bool { return j.counts[subject] == 0 })
+	} else if j.counts[subject] == 0 {
+		delete(j.lasts, subject)
+	}
 	return info.State, nil
+}
+
+func (j *Journal) hasAppended(after uint64, filter string) bool {
+	j.counting.Lock()
+	defer j.counting.Unlock()
+	for subject, last := range j.lasts {
+		if last > after && server.SubjectMatchesFilter(j.prefix+subject, filter) {
+			return true
+		}
+	}
+	return false
 }
 
 // Last returns the sequence number of the last record that was appended, and followed.

@@ -83,7 +83,8 @@ func TestAJournalIsAListThroughRandomChanges(t *testing.T) {
 			d.must(d.Trim(through))
 			list = only(list, func(r Record) bool { return r.Seq > through })
 		case action == 7:
-			d.must(d.Shift(subject, n))
+			oldest := only(list, func(r Record) bool { return r.Subject == subject })
+			d.must(d.Shift(oldest[:min(n, len(oldest))]))
 			list = only(list, func(r Record) bool {
 				if r.Subject == subject {
 					n--

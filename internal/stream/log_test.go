@@ -13,18 +13,16 @@ func TestALogForgets(t *testing.T) {
 	}
 	defer e.Close()
 	replay := func(maxAge time.Duration) (all string) {
-		log, err := OpenLog(t.Context(), e, "words", maxAge)
-		if err == nil && maxAge == time.Hour {
+		log, err := OpenLog(e, "words", maxAge, func(name string, record []byte, _ time.Time) { all += name + string(record) })
+		if err == nil && maxAge == time.Hour && all == "" {
 			err = errors.Join(log.Append("a..b *>", []byte("1")), log.Append("c", []byte("2")))
-		}
-		if err == nil {
-			err = log.Replay(t.Context(), func(name string, record []byte, _ time.Time) { all += name + string(record) })
 		}
 		if err != nil {
 			t.Fatal(err)
 		}
 		return all
 	}
+	replay(time.Hour)
 	if all := replay(time.Hour); all != "a..b *>1c2" {
 		t.Errorf("got %q", all)
 	}

@@ -1,19 +1,38 @@
 package stream
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
+	"strings"
 	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
 )
+
+// A complaint of one kind is logged this often, since a server repeats it for each stream and each second.
+const repeatAfter = 30 * time.Second
+
+// routine are the starts of warnings about what is in order.
+var routine = []string{
+	"Plaintext passwords", "Waiting for routing", "Metalayer blocking snapshot", "Catchup for stream",
+	"JetStream has not established contact", "JetStream is not current",
+}
 
 // A logger passes the server's complaints to weir's log, and to the writes under way, whose callers would
 // otherwise hear of a fault only by a timeout.
 type logger struct {
+	// fatal is a complaint after which the server does not work until it is restarted.
+	fatal atomic.Pointer[error]
+
 	mu       sync.Mutex
 	quiet    context.Context
 	complain context.CancelCauseFunc
+	logged   map[string]time.Time // by format
 }
 
 // untilComplaint returns a context whose cause is the next error that the server logs.
@@ -26,12 +45,6 @@ func (l *logger) untilComplaint() context.Context {
 	return l.quiet
 }
 
-func (l *logger) Errorf(format string, v ...any) {
-	text := fmt.Sprintf(format, v...)
-	slog.Error("jetstream: " + text)
-	l.interrupt(errors.New(text))
-}
-
 func (l *logger) interrupt(cause error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -40,8 +53,41 @@ func (l *logger) interrupt(cause error) {
 	}
 }
 
-func (l *logger) Fatalf(format string, v ...any) { l.Errorf(format, v...) }
-func (*logger) Warnf(format string, v ...any)    { slog.Warn("jetstream: " + fmt.Sprintf(format, v...)) }
-func (*logger) Noticef(string, ...any)           {}
-func (*logger) Debugf(string, ...any)            {}
-func (*logger) Tracef(string, ...any)            {}
+func (l *logger) fatalError() error { return *cmp.Or(l.fatal.Load(), new(error)) }
+
+func (l *logger) log(level slog.Level, format, text string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.logged) == 0 || len(l.logged) > 1000 { // some formats have their values in them
+		l.logged = map[string]time.Time{}
+	}
+	if time.Since(l.logged[format]) > repeatAfter {
+		l.logged[format] = time.Now()
+		slog.Log(context.Background(), level, "jetstream: "+text)
+	}
+}
+
+func (l *logger) Fatalf(format string, v ...any) {
+	l.Errorf(format, v...)
+	l.fatal.Store(new(fmt.Errorf(format, v...)))
+}
+
+func (l *logger) Errorf(format string, v ...any) {
+	text := fmt.Sprintf(format, v...)
+	err := errors.New(text)
+	if strings.Contains(text, "ritical write error") || strings.Contains(text, syscall.ENOSPC.Error()) {
+		l.fatal.Store(&err)
+	}
+	l.log(slog.LevelError, format, text)
+	l.interrupt(err)
+}
+
+func (l *logger) Warnf(format string, v ...any) {
+	if text := fmt.Sprintf(format, v...); !slices.ContainsFunc(routine, func(start string) bool { return strings.HasPrefix(text, start) }) {
+		l.log(slog.LevelWarn, format, text)
+	}
+}
+
+func (*logger) Noticef(string, ...any) {}
+func (*logger) Debugf(string, ...any)  {}
+func (*logger) Tracef(string, ...any)  {}

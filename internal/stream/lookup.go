@@ -1,27 +1,50 @@
 package stream
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"strconv"
+	"strings"
+	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
 // Get returns one record's data, or nil if it has been dropped.
 func (j *Journal) Get(seq uint64) ([]byte, error) {
-	return j.get(func(ctx context.Context) (*jetstream.RawStreamMsg, error) { return j.stream.GetMsg(ctx, seq) })
+	r, err := j.lookUp(func(ctx context.Context) (*jetstream.RawStreamMsg, error) { return j.stream.GetMsg(ctx, seq) })
+	return r.Data, err
 }
 
-func (j *Journal) get(ask func(context.Context) (*jetstream.RawStreamMsg, error)) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(j.engine.log.untilComplaint(), startTimeout)
-	defer cancel()
-	msg, err := ask(ctx)
-	if errors.Is(err, jetstream.ErrMsgNotFound) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
+// lookUp asks the stream's leader for a record. It returns the zero one if there is none.
+func (s *sequence) lookUp(ask func(context.Context) (*jetstream.RawStreamMsg, error)) (r Record, err error) {
+	err = s.engine.insist(func(ctx context.Context) error {
+		msg, err := ask(ctx)
+		if r = (Record{}); errors.Is(err, jetstream.ErrMsgNotFound) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		r, err = s.recordOf(ctx, &nats.Msg{Subject: msg.Subject, Header: msg.Header, Data: msg.Data}, msg.Sequence, msg.Time)
+		return err
+	})
+	return r, err
+}
+
+// recordOf returns the record that begins with a message.
+func (s *sequence) recordOf(ctx context.Context, msg *nats.Msg, seq uint64, at time.Time) (Record, error) {
+	r := Record{Subject: strings.TrimPrefix(msg.Subject, s.prefix), Data: msg.Data, Seq: seq, at: at, writer: msg.Header.Get(writerHeader)}
+	parts, _ := strconv.Atoi(cmp.Or(msg.Header.Get(partsHeader), "1")) // as split has written it
+	for ; r.more+1 < parts; r.more++ {
+		part, err := s.stream.GetMsg(ctx, r.end()+1)
+		if err != nil {
+			return Record{}, err
+		}
+		r.Data = append(r.Data, part.Data...)
 	}
-	return msg.Data, nil
+	return r, nil
 }
 
 // pageBytes is the size at which Oldest returns no further record.
@@ -58,7 +81,8 @@ func (j *Journal) Latest(subject string) ([]byte, error) {
 	if j.Count(subject) == 0 {
 		return nil, nil
 	}
-	return j.get(func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
+	r, err := j.lookUp(func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
 		return j.stream.GetLastMsgForSubject(ctx, j.prefix+subject)
 	})
+	return r.Data, err
 }

@@ -22,23 +22,24 @@ const (
 
 // A Reader goes once through a stretch of a journal. It is not safe for concurrent use.
 type Reader struct {
-	journal        *Journal
+	*sequence
 	subjects       []string
 	after, through uint64
 
 	consumer  string // on the server; empty if there is none
 	delivered uint64 // by that consumer
 	large     bool   // the last record came near readBytes
+	singly    int    // how many more to ask a shared stream's leader for, before a consumer is worth making
 }
 
 // Read returns a reader of the records with these subjects, in which * and > are wildcards. Close it when done.
-func (j *Journal) Read(after, through uint64, subjects ...string) *Reader {
-	r := &Reader{journal: j, after: after, through: through}
+func (s *sequence) Read(after, through uint64, subjects ...string) *Reader {
+	r := &Reader{sequence: s, after: after, through: through, singly: fewRecords}
 	if len(subjects) == 0 {
 		r.through = 0
 	}
 	for _, subject := range subjects {
-		r.subjects = append(r.subjects, j.prefix+subject)
+		r.subjects = append(r.subjects, s.prefix+subject)
 	}
 	return r
 }
@@ -69,10 +70,13 @@ func (r *Reader) Next() (records []Record, err error) {
 	if r.after >= r.through {
 		return nil, nil
 	}
-	slots := r.journal.engine.reads
+	slots := r.engine.reads
 	slots <- struct{}{}
 	defer func() { <-slots }()
-	ctx, cancel := context.WithTimeout(r.journal.engine.log.untilComplaint(), startTimeout)
+	if r.engine.shared != nil {
+		return r.nextShared()
+	}
+	ctx, cancel := context.WithTimeout(r.engine.calls(), startTimeout)
 	defer cancel()
 	if r.consumer != "" {
 		if records, _ = r.pull(ctx); len(records) > 0 {
@@ -95,9 +99,9 @@ func (r *Reader) Next() (records []Record, err error) {
 func (r *Reader) open(ctx context.Context) error {
 	config := jetstream.ConsumerConfig{
 		Name: rand.Text(), DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: r.after + 1, FilterSubjects: r.subjects,
-		AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, InactiveThreshold: time.Minute,
+		AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, Replicas: 1, InactiveThreshold: time.Minute,
 	}
-	_, err := r.journal.engine.js.CreateConsumer(ctx, r.journal.config.Name, config)
+	_, err := r.engine.js.CreateConsumer(ctx, r.config.Name, config)
 	if err == nil {
 		r.consumer, r.delivered = config.Name, 0
 	}
@@ -121,14 +125,14 @@ func (r *Reader) pull(ctx context.Context) (records []Record, err error) {
 
 // request is not the client library's Fetch, which cannot both limit bytes and return at once.
 func (r *Reader) request(ctx context.Context, count, size int) (records []Record, err error) {
-	conn := r.journal.engine.conn
+	conn := r.engine.conn
 	replies := make(chan *nats.Msg, count+1)
 	inbox, err := conn.ChanSubscribe(conn.NewInbox(), replies)
 	if err != nil {
 		return nil, err
 	}
 	defer inbox.Unsubscribe() //nolint:errcheck // the records are in hand
-	err = conn.PublishRequest("$JS.API.CONSUMER.MSG.NEXT."+r.journal.config.Name+"."+r.consumer, inbox.Subject,
+	err = conn.PublishRequest("$JS.API.CONSUMER.MSG.NEXT."+r.config.Name+"."+r.consumer, inbox.Subject,
 		fmt.Appendf(nil, `{"batch":%d,"max_bytes":%d,"no_wait":true}`, count, size))
 	// The server sends no status after records that come to exactly the count, or exactly the size.
 	for got := 0; err == nil && len(records) < count && (size == 0 || got < size) && r.after < r.through; {
@@ -140,7 +144,7 @@ func (r *Reader) request(ctx context.Context, count, size int) (records []Record
 				return records, statusError(msg)
 			}
 			got += msg.Size()
-			records, err = r.take(records, msg)
+			records, err = r.take(ctx, records, msg)
 		}
 	}
 	return records, err
@@ -155,25 +159,34 @@ func statusError(msg *nats.Msg) error {
 	return fmt.Errorf("the store answered a read with %s %s", status, text)
 }
 
-func (r *Reader) take(records []Record, msg *nats.Msg) ([]Record, error) {
+func (r *Reader) take(ctx context.Context, records []Record, msg *nats.Msg) ([]Record, error) {
 	meta, err := msg.Metadata()
 	if r.delivered++; err != nil {
 		return records, err
 	}
-	if meta.Sequence.Consumer != r.delivered {
+	if meta.Sequence.Consumer != r.delivered || meta.Sequence.Stream <= r.after {
 		return records, errors.New("a record was lost on its way from the store")
 	}
-	if r.after = meta.Sequence.Stream; r.after > r.through {
-		return records, nil
+	record, err := r.recordOf(ctx, msg, meta.Sequence.Stream, meta.Timestamp)
+	if err != nil {
+		return records, err
 	}
-	return append(records, Record{strings.TrimPrefix(msg.Subject, r.journal.prefix), msg.Data, r.after}), nil
+	return r.pass(records, record), nil
+}
+
+// pass goes on to a record, and appends it unless it is beyond the end.
+func (r *Reader) pass(records []Record, record Record) []Record {
+	if r.after = record.end(); record.Seq > r.through {
+		return records
+	}
+	return append(records, record)
 }
 
 // Close frees the reader's place on the server.
 func (r *Reader) Close() {
 	if r.consumer != "" { // which expires if this is lost
-		conn := r.journal.engine.conn
-		_ = conn.PublishRequest("$JS.API.CONSUMER.DELETE."+r.journal.config.Name+"."+r.consumer, conn.NewInbox(), nil)
+		conn := r.engine.conn
+		_ = conn.PublishRequest("$JS.API.CONSUMER.DELETE."+r.config.Name+"."+r.consumer, conn.NewInbox(), nil)
 	}
 	r.consumer = ""
 }

@@ -1,21 +1,18 @@
-// Package stream runs the embedded NATS JetStream, in which weir keeps what must outlive the process.
+// Package stream is NATS JetStream as weir uses it, for what must outlive the process. An [Engine] is a server of
+// the node's own, or one that nodes share: their embedded servers as a cluster, or an external one.
 package stream
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
-	"math"
-	"net"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/weirproxy/weir/internal/clock"
 )
 
 // MaxRecord is the most that one record of a journal holds.
@@ -24,116 +21,97 @@ const MaxRecord = 7 << 20
 const (
 	startTimeout = 30 * time.Second
 	writeTimeout = 10 * time.Second
-	restartEvery = 500 * time.Millisecond // at most, while a fault lasts
 
-	reconnectEvery = 50 * time.Millisecond
+	// A shared server says nothing while it has no leader, so a call is given up sooner, and made again if it can be.
+	sharedTimeout = 2 * time.Second
+	slowestWrite  = 4 << 20 // bytes a second
+	firstTry      = 400 * time.Millisecond
+	insistFor     = 5 * time.Second
+	retryEvery    = 50 * time.Millisecond
 )
 
-// An Engine is a running JetStream. It opens no port.
+// An Engine is a connection to a JetStream.
 type Engine struct {
-	dir      string
-	log      logger
-	conn     *nats.Conn // which outlives a restart
-	js       jetstream.JetStream
-	reads    chan struct{}
-	payloads sync.Map // of journals, by name
-	expected int64    // the most that they hold; 0 if unknown
+	conn   *nats.Conn // which outlives a restart of the server
+	js     jetstream.JetStream
+	reads  chan struct{}
+	host   *host    // nil if the server is external
+	shared *sharing // nil if it is the node's own
 
-	server atomic.Pointer[server.Server]
-	broken atomic.Pointer[server.Server] // the last that has failed a write
-
-	restarting sync.Mutex
-	restarted  time.Time
-	closed     bool
+	open     context.Context // for as long as a shared engine makes calls
+	term     *Term           // within which changes are made, or nil
+	disk     func() (free, size int64)
+	payloads *sync.Map // of journals, by name
+	expected int64     // the most that they hold; 0 if unknown
 }
 
-// Start starts an engine on the files in dir. Close it when done.
-func Start(dir string) (*Engine, error) {
-	e := &Engine{dir: dir, reads: make(chan struct{}, readsAtOnce)}
-	err := e.mend()
-	if err == nil {
-		syncParents(e.streamsDir())
-		e.conn, err = nats.Connect("", nats.InProcessServer(e),
-			nats.MaxReconnects(-1), nats.ReconnectWait(reconnectEvery), nats.ReconnectJitter(0, 0),
-			nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { slog.Warn("jetstream: " + err.Error()) }))
-	}
-	if err == nil {
-		e.js, err = jetstream.New(e.conn)
-	}
+func connect(url string, options ...nats.Option) (*Engine, error) {
+	conn, err := nats.Connect(url, append([]nats.Option{
+		nats.MaxReconnects(-1), nats.ReconnectWait(retryEvery), nats.ReconnectJitter(0, 0),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { slog.Warn("jetstream: " + err.Error()) }),
+	}, options...)...)
 	if err != nil {
-		e.Close()
-		return nil, fmt.Errorf("cannot start the store in %s: %w", dir, err)
+		return nil, err
 	}
-	return e, nil
+	e := &Engine{conn: conn, reads: make(chan struct{}, readsAtOnce), payloads: new(sync.Map)}
+	e.js, err = jetstream.New(conn)
+	return e, err
 }
 
-// InProcessConn connects to the server that runs now.
-func (e *Engine) InProcessConn() (net.Conn, error) { return e.server.Load().InProcessConn() }
-
-// mend starts a server, unless one runs that has failed no write. After a fault of the disk, such as its being
-// full, a server takes no more.
-func (e *Engine) mend() error {
-	e.restarting.Lock()
-	defer e.restarting.Unlock()
-	if e.closed {
-		return nats.ErrConnectionClosed
+// calls returns the context of the calls that begin now.
+func (e *Engine) calls() context.Context {
+	switch {
+	case e.term != nil:
+		return e.term.Held()
+	case e.shared != nil:
+		return e.open
 	}
-	if e.server.Load() != e.broken.Load() {
-		return nil
-	}
-	time.Sleep(restartEvery - time.Since(e.restarted))
-	defer func() { e.restarted = time.Now() }()
-	s, err := server.NewServer(&server.Options{
-		ServerName: "weir", DontListen: true, NoSigs: true, MaxPayload: MaxRecord + 1<<20,
-		JetStream: true, StoreDir: e.dir, JetStreamMaxStore: math.MaxInt64 / 2, DisableJetStreamBanner: true,
-		SyncAlways:   true,        // by default a write is confirmed before it is on disk
-		SyncInterval: time.Second, // at which the room of records dropped from the middle is given back
-	})
-	if err != nil {
-		return err
-	}
-	e.stop()
-	e.dropBallastIfFull()
-	quiet := e.log.untilComplaint()
-	s.SetLogger(&e.log, false, false)
-	s.Start()
-	if e.server.Store(s); !s.JetStreamEnabled() || !s.ReadyForConnections(startTimeout) {
-		e.broken.Store(s)
-		return cmp.Or(context.Cause(quiet), errors.New("it did not become ready"))
-	}
-	if e.conn != nil {
-		e.rejoin()
-	}
-	return nil
+	return e.host.log.untilComplaint()
 }
 
-// rejoin waits for the connection to reach a new server. It then ends the calls that were made as the old one
-// stopped, which nobody will answer.
-func (e *Engine) rejoin() {
-	for end := time.Now().Add(writeTimeout); e.conn.FlushTimeout(time.Second) != nil && time.Now().Before(end); {
-		time.Sleep(reconnectEvery)
-	}
-	e.log.interrupt(errRestarting)
-}
+var errSilent = errors.New("the store has not answered in time")
 
-var errRestarting = errors.New("the store is restarting")
-
-// attempt makes a change, on a server that has been restarted if the last one failed.
-func (e *Engine) attempt(change func(context.Context) error) error {
-	if err := e.mend(); err != nil {
-		return err
-	}
-	s, quiet := e.server.Load(), e.log.untilComplaint()
-	ctx, cancel := context.WithTimeout(quiet, writeTimeout)
+// within makes a call, and names the cause if that is cut short.
+func within(ctx context.Context, timeout time.Duration, call func(context.Context) error) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, errSilent)
 	defer cancel()
-	err := change(ctx)
-	if err != nil && !errors.Is(err, errNoRoom) && s == e.server.Load() {
-		e.broken.Store(s)
+	err := context.Cause(ctx)
+	if err == nil {
+		err = call(ctx)
 	}
-	if errors.Is(err, context.Canceled) {
-		return context.Cause(quiet)
+	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
+		return context.Cause(ctx)
 	}
 	return err
+}
+
+// attempt makes a change of about this size, once.
+func (e *Engine) attempt(bytes int, change func(context.Context) error) error {
+	if e.shared != nil {
+		return within(e.calls(), sharedTimeout+time.Duration(bytes)*time.Second/slowestWrite, change)
+	}
+	return e.host.attempt(func() error { return within(e.calls(), writeTimeout, change) })
+}
+
+// insist makes a call that does no harm if it is made twice or arrives late.
+func (e *Engine) insist(call func(context.Context) error) (err error) {
+	if e.shared == nil {
+		return within(e.calls(), startTimeout, call)
+	}
+	return insist(e.calls(), insistFor, call)
+}
+
+func insist(ctx context.Context, patience time.Duration, call func(context.Context) error) (err error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, patience, errSilent)
+	defer cancel()
+	for timeout := firstTry; ; {
+		if err = within(ctx, timeout, call); errors.Is(err, errSilent) {
+			timeout *= 2
+		}
+		if err == nil || !clock.Sleep(ctx, retryEvery, nil) {
+			return err
+		}
+	}
 }
 
 // write makes a change that can be made twice.
@@ -141,27 +119,24 @@ func (e *Engine) write(to *folder, change func(context.Context) error) error {
 	if err := e.makeRoom(0); err != nil {
 		return err
 	}
-	if e.attempt(change) != nil {
-		if err := e.attempt(change); err != nil {
-			return err
-		}
+	err := e.attempt(0, change)
+	if err != nil && e.shared == nil { // whose server has been restarted
+		err = e.attempt(0, change)
+	}
+	if err != nil {
+		return err
 	}
 	return to.sync()
 }
 
-func (e *Engine) stop() {
-	if s := e.server.Load(); s != nil {
-		e.log.interrupt(errRestarting)
-		s.Shutdown()
-		s.WaitForShutdown()
-	}
-}
-
-// Close stops the engine and waits for it.
+// Close ends the connection, and stops an embedded server.
 func (e *Engine) Close() {
-	e.restarting.Lock()
-	defer e.restarting.Unlock()
-	e.closed = true
+	if e.shared != nil {
+		e.shared.close()
+		e.shared.upkeep.Wait()
+	}
 	e.conn.Close()
-	e.stop()
+	if e.host != nil {
+		e.host.close()
+	}
 }

@@ -2,57 +2,29 @@ package stream
 
 import (
 	"context"
-	"encoding/base64"
 	"encoding/json"
-	"errors"
 	"fmt"
-
-	"github.com/nats-io/nats.go/jetstream"
 )
 
 // A Table maps any names to values that are stored as JSON. A change is on disk when it returns.
-type Table[T any] struct {
-	engine *Engine
-	bucket jetstream.KeyValue
-	folder *folder
-}
-
-// The engine's keys are subjects, in which a dot is not text.
-var keyCoding = base64.RawURLEncoding
+type Table[T any] struct{ rows *sequence }
 
 // LoadTable returns the table with this name, which it makes if need be, and all that it holds.
 func LoadTable[T any](e *Engine, name string) (t Table[T], all map[string]T, err error) {
-	ctx, cancel := context.WithTimeout(context.Background(), startTimeout)
-	defer cancel()
-	t.engine, t.folder = e, e.folderOf("KV_"+name)
-	if t.bucket, err = e.js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: name}); err == nil {
-		err = t.folder.adopt()
-	}
-	if err == nil {
-		all, err = t.all(ctx)
-	}
-	return t, all, err
-}
-
-func (t Table[T]) all(ctx context.Context) (map[string]T, error) {
-	watcher, err := t.bucket.WatchAll(ctx, jetstream.IgnoreDeletes())
-	if err != nil {
-		return nil, err
-	}
-	defer watcher.Stop() //nolint:errcheck // the values are in hand
-	all := map[string]T{}
-	for entry := range watcher.Updates() {
-		if entry == nil { // the end of those that are stored
-			return all, nil
+	t.rows, all = new(e.sequence(tableKind, name)), map[string]T{}
+	t.rows.config.MaxMsgsPerSubject = 1
+	err = t.rows.replay(func(r Record) error {
+		if len(r.Data) == 0 { // it is deleted
+			return nil
 		}
 		var value T
-		name, err := keyCoding.DecodeString(entry.Key())
-		if err = errors.Join(err, json.Unmarshal(entry.Value(), &value)); err != nil {
-			return nil, fmt.Errorf("%s: %w", entry.Key(), err)
+		if err := json.Unmarshal(r.Data, &value); err != nil {
+			return fmt.Errorf("%s: %w", r.name(), err)
 		}
-		all[string(name)] = value
-	}
-	return nil, errors.New("the store did not answer in time")
+		all[r.name()] = value
+		return nil
+	})
+	return t, all, err
 }
 
 // Put sets a name's value.
@@ -61,13 +33,16 @@ func (t Table[T]) Put(name string, value T) error {
 	if err != nil {
 		return err
 	}
-	return t.engine.write(t.folder, func(ctx context.Context) error {
-		_, err := t.bucket.Put(ctx, Word(name), encoded)
-		return err
-	})
+	return t.rows.add(name, encoded)
 }
 
 // Delete removes a name.
-func (t Table[T]) Delete(name string) error {
-	return t.engine.write(t.folder, func(ctx context.Context) error { return t.bucket.Delete(ctx, Word(name)) })
+func (t Table[T]) Delete(name string) error { return t.rows.add(name, nil) }
+
+// add stores a record, which after a fault may be there twice.
+func (s *sequence) add(name string, data []byte) error {
+	return s.engine.write(s.folder, func(ctx context.Context) error {
+		_, err := s.engine.js.Publish(ctx, s.prefix+Word(name), data)
+		return err
+	})
 }

@@ -23,7 +23,7 @@ func TestATableOutlivesItsServer(t *testing.T) {
 	e, table, _ := open()
 	must(table.Put("a..b *>", 1))
 	must(table.Put("gone", 2))
-	must(e.server.Load().DisableJetStream()) // as a full disk does
+	must(e.host.server.Load().DisableJetStream()) // as a full disk does
 	must(table.Delete("gone"))
 	must(table.Put("late", 3))
 	e.Close()

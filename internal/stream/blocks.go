@@ -1,29 +1,8 @@
 package stream
 
 import (
-	"context"
-	"errors"
-	"log/slog"
-
 	"github.com/nats-io/nats.go/jetstream"
 )
-
-// declare returns a stream, which it makes if need be. It writes nothing to one that is as it should be, so that
-// weir starts on a full disk.
-func (e *Engine) declare(ctx context.Context, config jetstream.StreamConfig) (jetstream.Stream, error) {
-	stream, err := e.js.Stream(ctx, config.Name)
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		return e.js.CreateStream(ctx, config)
-	} else if err != nil {
-		return nil, err
-	}
-	if has := stream.CachedInfo().Config; has.MaxAge != config.MaxAge || max(has.MaxMsgs, 0) != config.MaxMsgs {
-		if _, err := e.js.UpdateStream(ctx, config); err != nil {
-			slog.Warn("a stream keeps its old limits until the next start", "stream", config.Name, "error", err)
-		}
-	}
-	return stream, nil
-}
 
 // Up to these sizes, a few blocks of the usual size would be much of a disk, or of what the journals are to hold.
 const smallDisk, smallPayload = 128 << 20, 32 << 20
@@ -32,7 +11,10 @@ const smallDisk, smallPayload = 128 << 20, 32 << 20
 func (e *Engine) Expect(bytes int64) { e.expected = bytes }
 
 func (e *Engine) isSmall() bool {
-	_, size, _ := e.Disk()
+	if e.host == nil {
+		return false
+	}
+	_, size := e.Disk()
 	return size > 0 && size <= smallDisk || e.expected > 0 && e.expected <= smallPayload
 }
 

@@ -1,0 +1,57 @@
+package stream
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"sync"
+
+	"github.com/nats-io/nats.go"
+)
+
+// sharing is what an engine has that is not the node's alone.
+type sharing struct {
+	namespace string
+	process   string // this one, among all that ever use the engine
+	// replicas returns how many copies a new stream should have, and how few will do.
+	replicas func() (wanted, fewest int)
+	// vet returns an error unless the server can keep what weir promises.
+	vet func() error
+
+	close  func()
+	upkeep sync.WaitGroup
+}
+
+func (e *Engine) share(namespace string) *sharing {
+	s := &sharing{namespace: namespace, process: rand.Text()[:13], vet: func() error { return nil }}
+	open, end := context.WithCancelCause(context.Background())
+	e.open, s.close, e.shared = open, func() { end(errors.New("weir is stopping")) }, s
+	return s
+}
+
+// IsShared reports whether other nodes use the engine too.
+func (e *Engine) IsShared() bool { return e.shared != nil }
+
+// Process returns a word that stands for this process among those that share the engine.
+func (e *Engine) Process() string { return e.shared.process }
+
+// Conn returns the connection of a shared engine, and the start of the subjects on which its nodes may speak.
+func (e *Engine) Conn() (_ *nats.Conn, prefix string) { return e.conn, e.shared.namespace + ".node." }
+
+// Until returns a shared engine whose calls end with a context. Do not close it.
+func (e *Engine) Until(ctx context.Context) *Engine {
+	view := *e
+	view.open = ctx
+	return &view
+}
+
+// Within returns a shared engine as the owner of its journals and tables uses it: it makes no change unless the term
+// holds, and its Disk is the fullest of all nodes'. Do not close it.
+func (e *Engine) Within(term *Term, disk func() (free, size int64)) *Engine {
+	view := *e
+	view.term, view.payloads, view.disk = term, new(sync.Map), disk
+	return &view
+}
+
+// Holds reports whether this process is the one that may act on what the engine has.
+func (e *Engine) Holds() bool { return e.term == nil || e.term.Holds() }

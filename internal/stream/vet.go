@@ -1,0 +1,147 @@
+package stream
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/weirproxy/weir/internal/config"
+)
+
+const (
+	leastPayload = 512 << 10
+	headroom     = 8 << 10 // for a message's header
+	vetAgainIn   = 10 * time.Second
+
+	probeRecords = 32
+	// No fsync that reaches a disk is quicker than this, and no write to the page cache is as slow.
+	quickestFsync = 15 * time.Microsecond
+)
+
+// unfit is the error for a server that answers, and will not do.
+type unfit struct{ error }
+
+func unfitf(format string, args ...any) error { return unfit{fmt.Errorf(format, args...)} }
+
+// A vetting checks an external server until it has passed once.
+type vetting struct {
+	engine *Engine
+	config *config.NATS
+
+	mu      sync.Mutex
+	passed  bool
+	verdict error
+	judged  time.Time
+}
+
+func (v *vetting) vet() error {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.passed || time.Since(v.judged) < vetAgainIn {
+		return v.verdict
+	}
+	err := v.check()
+	if errors.As(err, new(unfit)) {
+		if v.judged.IsZero() || v.verdict.Error() != err.Error() {
+			slog.Error("NATS is not used", "error", err)
+		}
+		v.judged = time.Now()
+	} else if err != nil {
+		return err
+	}
+	v.passed, v.verdict = err == nil, err
+	return err
+}
+
+func (v *vetting) check() error {
+	e := v.engine
+	if !e.conn.IsConnected() {
+		return errors.Join(errors.New("NATS is out of reach"), e.conn.LastError())
+	}
+	var major, minor int
+	_, _ = fmt.Sscanf(e.conn.ConnectedServerVersion(), "%d.%d", &major, &minor) // what is no version is too old
+	if major < 2 || major == 2 && minor < 12 {
+		return unfitf("the server has version %s, and weir needs the atomic batches of 2.12 or later", e.conn.ConnectedServerVersion())
+	}
+	if most := e.conn.MaxPayload(); most < leastPayload {
+		return unfitf("the server's max_payload is %s, and weir needs %s at least", config.Size(most), config.Size(leastPayload))
+	}
+	err := within(e.open, sharedTimeout, func(ctx context.Context) error {
+		_, err := e.js.AccountInfo(ctx)
+		return err
+	})
+	if errors.Is(err, jetstream.ErrJetStreamNotEnabled) && e.conn.ConnectedClusterName() == "" || errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount) {
+		return unfitf("JetStream is not enabled on the server, or not for this account")
+	}
+	replicas, _ := e.shared.replicas()
+	if err == nil && replicas > 1 && e.conn.ConnectedClusterName() == "" {
+		return unfitf("replicas is %d, and the server is in no cluster", replicas)
+	}
+	if err != nil || !v.config.RequireFsync {
+		return err
+	}
+	return within(e.open, startTimeout, func(ctx context.Context) error { return v.checkFsync(ctx, replicas) })
+}
+
+// checkFsync finds out by trial, since a server tells its sync_interval only to its operators. It compares streams of
+// one replica, which a cluster spreads over its servers, with one that is told not to wait for the disk.
+func (v *vetting) checkFsync(ctx context.Context, servers int) error {
+	var unsynced time.Duration
+	for i := range 1 + servers {
+		name := v.config.Namespace + "_probe_" + rand.Text()
+		config := jetstream.StreamConfig{Name: name, Subjects: []string{v.config.Namespace + ".probe." + name}, MaxBytes: 1 << 20, MaxAge: time.Minute}
+		if i == 0 {
+			config.PersistMode = jetstream.AsyncPersistMode
+		}
+		var probe jetstream.Stream
+		err := within(ctx, sharedTimeout, func(ctx context.Context) (err error) {
+			probe, err = v.engine.js.CreateStream(ctx, config)
+			return err
+		})
+		if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && refusal.Code < 500 && refusal.ErrorCode != errNoPeers {
+			return unfitf("the server refuses to make a stream: %w", err)
+		} else if err != nil {
+			return err
+		}
+		defer within(context.WithoutCancel(ctx), sharedTimeout, func(ctx context.Context) error { return v.engine.js.DeleteStream(ctx, name) }) //nolint:errcheck // it holds nothing
+		quickest, err := v.quickestWrite(ctx, probe)
+		switch {
+		case err != nil:
+			return err
+		case i == 0:
+			unsynced = quickest
+		case quickest < 2*unsynced+quickestFsync:
+			return unfitf("the server confirms a write in %s, so before it is on disk, and a loss of power would lose confirmed messages; "+
+				"set `sync_interval: always` in its jetstream block, or accept that with `require_fsync: false` in bus.nats", quickest)
+		}
+	}
+	return nil
+}
+
+// quickestWrite sends records all at once, and returns the least time between two by the server's own clock. Neither
+// the network nor other work on the server makes that less.
+func (v *vetting) quickestWrite(ctx context.Context, probe jetstream.Stream) (time.Duration, error) {
+	subject := probe.CachedInfo().Config.Subjects[0]
+	for i := range probeRecords {
+		if _, err := v.engine.send(ctx, &nats.Msg{Subject: subject}, i == probeRecords-1); err != nil {
+			return 0, err
+		}
+	}
+	quickest, before := time.Duration(math.MaxInt64), time.Time{}
+	for seq := range uint64(probeRecords) {
+		msg, err := probe.GetMsg(ctx, seq+1)
+		if err != nil {
+			return 0, err
+		}
+		quickest, before = min(quickest, msg.Time.Sub(before)), msg.Time
+	}
+	return quickest, nil
+}
