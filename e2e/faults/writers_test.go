@@ -21,7 +21,7 @@ func (tr *traffic) startWriters() {
 	for i, inlet := range []string{orders, orders, orders, "worked", "called"} {
 		tr.writers.repeat(time.Second, func(dice *rand.Rand) { tr.writeKeyed(dice, inlet, fmt.Sprint("key-", i)) })
 	}
-	tr.writers.repeat(1500*time.Millisecond, func(dice *rand.Rand) { tr.writeBurst(tr.roam(dice, tr.nodes)) })
+	tr.writers.launch(1500*time.Millisecond, func(dice *rand.Rand) { tr.writeBurst(tr.roam(dice, tr.nodes)) })
 }
 
 // A draft is a write before it is tried. It keeps to a route or to the API, whose idempotency keys are apart.
@@ -54,11 +54,23 @@ func (tr *traffic) writeLoose(dice *rand.Rand, node *process, inlet string) {
 func (tr *traffic) writeKeyed(dice *rand.Rand, inlet, key string) {
 	for range 5 {
 		d := tr.draft(inlet, key, inlet == orders && dice.IntN(3) == 0)
-		for !tr.send(tr.roam(dice, tr.nodes), d) {
+		for !tr.sendHastily(tr.roam(dice, tr.nodes), d) {
 			if !tr.writers.rest(dice, 100*time.Millisecond) {
 				return
 			}
 		}
+	}
+}
+
+// sendHastily does not wait for a slow try, which may then land after the next try, or the key's next write.
+func (tr *traffic) sendHastily(node *process, d draft) bool {
+	confirmed := make(chan bool, 1)
+	tr.writers.running.Go(func() { confirmed <- tr.send(node, d) })
+	select {
+	case ok := <-confirmed:
+		return ok
+	case <-time.After(time.Second):
+		return false
 	}
 }
 
