@@ -12,6 +12,9 @@ type ClusterStatus struct {
 	Error string `json:"error,omitempty"`
 	// CaughtUp says that the node has lately read the purges, switches and filter additions to their end.
 	CaughtUp bool `json:"caught_up"`
+	// Replicated says that its copy of the bus is up to date, so that another node may be stopped. It is true on an
+	// external NATS.
+	Replicated bool `json:"replicated"`
 	// Nodes are those that it has heard from in the last minute.
 	Nodes []NodeStatus `json:"nodes"`
 }
@@ -22,6 +25,8 @@ type NodeStatus struct {
 	Version string    `json:"version"`
 	Up      bool      `json:"up"`
 	Heard   time.Time `json:"heard"`
+	// Replicated is as the node has last said.
+	Replicated bool `json:"replicated"`
 	// File is a digest of its groups, queues and schedules, which should be the same on all nodes.
 	File string `json:"file"`
 }

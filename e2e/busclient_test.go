@@ -20,19 +20,32 @@ import (
 // A busUser publishes and consumes through a weir's API, and fails its test on whatever it does not expect.
 type busUser struct {
 	*weir
-	t *testing.T
+	t     *testing.T
+	fleet *fleet // with -forwarded
 }
 
 func startBus(t *testing.T, config string, args ...any) *busUser {
 	t.Helper()
 	t.Parallel()
-	return &busUser{startWeir(t, config, args...), t}
+	if *forwarded == "" {
+		return &busUser{weir: startWeir(t, config, args...), t: t}
+	}
+	f := forwardingFleet(t)
+	f.configure(fmt.Sprintf(config, args...), f.all()...)
+	return &busUser{f.front(), t, f}
 }
 
 // restart ends weir with end, and starts it again with this configuration, or else the same.
 func (u *busUser) restart(end func(*weir) error, config ...string) {
 	u.t.Helper()
 	must(u.t, end(u.weir))
+	if f := u.fleet; f != nil {
+		for _, text := range config {
+			f.configure(text, f.all()...)
+		}
+		u.weir = f.front()
+		return
+	}
 	for _, text := range config {
 		must(u.t, os.WriteFile(filepath.Join(u.cmd.Dir, "weir.yaml"), []byte(text), 0o600))
 	}

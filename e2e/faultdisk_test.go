@@ -224,7 +224,7 @@ func TestFaultsWeirStartsOnAFullDisk(t *testing.T) {
 func TestFaultsJobsFreeADiskThatAnotherProgramHasFilled(t *testing.T) {
 	root := mountFaultDisk(t)
 	must(t, os.WriteFile(filepath.Join(root, "weir.yaml"), []byte("queues: {q: {}}"), 0o600))
-	u := &busUser{startIn(t, root, anyPorts...), t}
+	u := &busUser{weir: startIn(t, root, anyPorts...), t: t}
 	eventually(func() bool {
 		ballast, err := os.Stat(filepath.Join(root, "weir-data", "ballast"))
 		return err == nil && ballast.Size() >= min(8<<20, int64(*faultDiskMB)<<20/16)

@@ -20,7 +20,7 @@ func TestADataFolderOfFormat1Opens(t *testing.T) {
 	must(t, os.CopyFS(filepath.Join(dir, "weir-data"), archive))
 	const config = "bus: {history: 15000d}\ngroups: {g: {topics: [t]}, late: {topics: [late]}}\nqueues: {q: {}}"
 	must(t, os.WriteFile(filepath.Join(dir, "weir.yaml"), []byte(config), 0o600))
-	u := &busUser{startIn(t, dir, anyPorts...), t}
+	u := &busUser{weir: startIn(t, dir, anyPorts...), t: t}
 
 	if m := u.gets("g", "1 4"); m[0].Attempt != 2 || m[1].Key != "k4" || m[1].Headers["X-N"] != "4" {
 		t.Errorf("the messages are %+v", m)

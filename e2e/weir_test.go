@@ -36,6 +36,7 @@ type weir struct {
 	token     string
 	exited    chan struct{}
 	killed    bool
+	behind    []*weir // the nodes that it stands for
 
 	mu  sync.Mutex
 	log strings.Builder
@@ -120,6 +121,9 @@ func (w *weir) stderr() string {
 
 // stop drains the process, and fails if it raced, panicked or did not end well.
 func (w *weir) stop() error {
+	for _, other := range w.behind {
+		_ = other.stop() // it is asked again when the test ends
+	}
 	_ = w.cmd.Process.Signal(syscall.SIGTERM)
 	select {
 	case <-w.exited:
@@ -135,6 +139,9 @@ func (w *weir) stop() error {
 
 // kill ends the process as a crash would.
 func (w *weir) kill() error {
+	for _, other := range w.behind {
+		_ = other.kill() // as this one's does
+	}
 	err := w.cmd.Process.Kill()
 	<-w.exited
 	w.killed = true
@@ -169,6 +176,9 @@ func (w *weir) call(method, path, body string) (string, error) {
 
 // metric returns the sum of the series whose line starts with prefix.
 func (w *weir) metric(prefix string) (sum float64) {
+	for _, other := range w.behind {
+		sum += other.metric(prefix)
+	}
 	page, _ := w.call(http.MethodGet, "/metrics", "")
 	for line := range strings.Lines(page) {
 		if strings.HasPrefix(line, prefix) {

@@ -81,6 +81,8 @@ func printCluster(table io.Writer, c *client.ClusterStatus) {
 		state := "up"
 		if !n.Up {
 			state = "silent for " + time.Since(n.Heard).Round(time.Second).String()
+		} else if !n.Replicated {
+			state = "catching up"
 		}
 		if n.Name == c.Owner {
 			state += ", runs the bus"

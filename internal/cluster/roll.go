@@ -45,7 +45,8 @@ type presence struct {
 	File    File   `json:"file"`
 	Process string `json:"process"`
 	// Stands says that it would take the bus.
-	Stands bool `json:"stands"`
+	Stands     bool `json:"stands"`
+	Replicated bool `json:"replicated"`
 	// Urgent says that it has changed the lease.
 	Urgent bool  `json:"urgent,omitempty"`
 	Free   int64 `json:"free"`
@@ -105,6 +106,7 @@ func (r *roll) tell(urgent bool) {
 	p := presence{Name: r.name, Version: r.version, File: r.file, Process: r.engine.Process(), Stands: time.Now().After(r.standsAt), Urgent: urgent, heard: time.Now()}
 	r.mu.Unlock()
 	p.Free, p.Size = r.engine.Disk()
+	p.Replicated = r.engine.IsReplicated()
 	r.note(p)
 	text, _ := json.Marshal(p) // text and numbers always encode
 	conn, _ := r.engine.Conn()
@@ -167,10 +169,10 @@ func (r *roll) fullestDisk() (free, size int64) {
 func (r *roll) status() client.ClusterStatus {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	status := client.ClusterStatus{Node: r.name, Nodes: []client.NodeStatus{}}
+	status := client.ClusterStatus{Node: r.name, Replicated: r.engine.IsReplicated(), Nodes: []client.NodeStatus{}}
 	latestFirst := func(a, b presence) int { return cmp.Or(cmp.Compare(a.Name, b.Name), b.heard.Compare(a.heard)) }
 	for _, p := range slices.SortedFunc(maps.Values(r.heard), latestFirst) {
-		status.Nodes = append(status.Nodes, client.NodeStatus{Name: p.Name, Version: p.Version, Up: p.isUp(), Heard: p.heard.UTC(), File: p.File.Keys})
+		status.Nodes = append(status.Nodes, client.NodeStatus{Name: p.Name, Version: p.Version, Up: p.isUp(), Heard: p.heard.UTC(), Replicated: p.Replicated, File: p.File.Keys})
 	}
 	status.Nodes = slices.CompactFunc(status.Nodes, func(a, b client.NodeStatus) bool { return a.Name == b.Name })
 	return status

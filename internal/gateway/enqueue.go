@@ -19,6 +19,7 @@ import (
 // An enqueuer answers a request by making a job of it.
 type enqueuer struct {
 	desk                  *desk.Desk
+	invalidate            func(*exchange.Request, *exchange.Response)
 	route                 string
 	config                *config.Route
 	identity, unique, key *template.Template
@@ -29,7 +30,8 @@ type enqueuer struct {
 func (c compilation) enqueuer() *enqueuer {
 	cfg := c.config
 	return &enqueuer{
-		desk: c.plan.Desk, route: c.route.name, config: cfg, identity: c.bind(cfg.Identity), unique: c.bind(cfg.Job.Unique), key: c.bind(cfg.Job.Key),
+		desk: c.plan.Desk, invalidate: func(req *exchange.Request, resp *exchange.Response) { c.store.Invalidate(req, resp, c.plan.withKeyed) },
+		route: c.route.name, config: cfg, identity: c.bind(cfg.Identity), unique: c.bind(cfg.Job.Unique), key: c.bind(cfg.Job.Key),
 		target: rewrite.NewTarget(cfg.Path, c.route.pattern, c.params), fields: rewrite.RequestFields(cfg.Headers.Request, c.params),
 	}
 }
@@ -45,7 +47,10 @@ func (e *enqueuer) Serve(req *exchange.Request, resp *exchange.Response) error {
 	}
 	wait := preferredWait(req.Header)
 	if job = e.desk.Await(req.Client, job, wait); wait > 0 && job.Reply() != nil {
-		relay(job, resp)
+		// The caller's next read may be here before the news from the node that has made the write.
+		if relay(job, resp); !repeat && resp.Status < http.StatusBadRequest && e.desk.Here() == nil {
+			e.invalidate(req, resp)
+		}
 		resp.Header.Set("Preference-Applied", "wait="+strconv.Itoa(int(wait.Seconds())))
 		return nil
 	}

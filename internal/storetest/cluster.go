@@ -17,7 +17,7 @@ func StartCluster(t testing.TB, o Options) *Cluster {
 	const masters, slots = 3, 16384
 	var nodes []*Redis
 	for i := range masters + 1 {
-		bus := freePort()
+		bus := FreePort()
 		node := startRedis(t, o, []string{"cluster-enabled yes", "cluster-port " + bus, "cluster-node-timeout 3000"})
 		node.Do("CLUSTER", "SET-CONFIG-EPOCH", strconv.Itoa(i+1))
 		if i < masters {

@@ -41,6 +41,6 @@ func StartTwemproxy(t testing.TB, redis bool, servers []string) *Server {
 	for _, server := range servers {
 		pool = append(pool, "   - "+server)
 	}
-	s.run("nutcracker", "-c", s.write("pool.yml", pool...), "-a", loopback, "-s", freePort())
+	s.run("nutcracker", "-c", s.write("pool.yml", pool...), "-a", loopback, "-s", FreePort())
 	return s
 }

@@ -44,7 +44,7 @@ func newServer(t testing.TB, unix bool) *Server {
 	must(t, err)
 	s := &Server{Addr: "unix:" + filepath.Join(dir, "socket"), t: t, dir: dir}
 	if !unix {
-		s.Addr = net.JoinHostPort(loopback, freePort())
+		s.Addr = net.JoinHostPort(loopback, FreePort())
 	}
 	s.ready = s.accepts
 	t.Cleanup(func() {
@@ -151,8 +151,8 @@ func (s *Server) write(name string, lines ...string) string {
 
 var portsGiven sync.Map
 
-// freePort stays below the ports that the kernel hands out, so that none is taken while its server is down.
-func freePort() string {
+// FreePort stays below the ports that the kernel hands out, so that none is taken while its server is down.
+func FreePort() string {
 	for {
 		port := strconv.Itoa(12_000 + rand.IntN(20_000))
 		if _, given := portsGiven.LoadOrStore(port, true); given {

@@ -2,13 +2,10 @@ package stream
 
 import (
 	"cmp"
-	"context"
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
-	"fmt"
-	"log/slog"
 	"net"
 	"net/url"
 	"strconv"
@@ -17,16 +14,13 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/weirproxy/weir/internal/clock"
 	"github.com/weirproxy/weir/internal/config"
 )
 
 const (
 	// A cluster's first streams wait this long for all nodes, before they make do with a majority.
 	gatherFor = 10 * time.Second
-	tendEvery = 2 * time.Second
 	// A link that is silent for three pings is made anew, which is quicker than TCP's backoff after a partition.
 	pingEvery = time.Second
 )
@@ -72,81 +66,4 @@ func Join(dir string, cfg *config.Cluster) (*Engine, error) {
 	}
 	s.upkeep.Go(func() { e.tend(size, nats.UserInfo("system", password)) })
 	return e, nil
-}
-
-// tend does what an operator of the servers would otherwise have to.
-func (e *Engine) tend(size int, system nats.Option) {
-	for clock.Sleep(e.open, tendEvery, nil) {
-		h, s := e.host, e.host.server.Load()
-		if !s.JetStreamEnabled() || h.log.fatalError() != nil {
-			if h.broken.Store(s); h.hasRoom(0) {
-				slog.Warn("restarting this node's store", "error", h.mend())
-			}
-			continue
-		}
-		if !s.JetStreamIsLeader() {
-			continue
-		}
-		err := within(e.open, insistFor, func(ctx context.Context) error {
-			up, down, err := peersOf(s)
-			switch {
-			case err != nil || len(up) <= size/2:
-				return err
-			case len(up) >= size && len(down) > 0:
-				return h.evict(ctx, down[0], system)
-			}
-			return e.replicate(ctx, min(len(up), size))
-		})
-		if err != nil {
-			slog.Debug("cannot tend the cluster", "error", err)
-		}
-	}
-}
-
-// peersOf returns the servers that the cluster's leader knows of.
-func peersOf(leader *server.Server) (up, down []*server.PeerInfo, err error) {
-	info, err := leader.Jsz(nil)
-	if err != nil || info.Meta == nil {
-		return nil, nil, err
-	}
-	up = []*server.PeerInfo{{Name: leader.Name()}}
-	for _, peer := range info.Meta.Replicas {
-		if peer.Current && !peer.Offline {
-			up = append(up, peer)
-		} else if peer.Offline || peer.Active > gatherFor {
-			down = append(down, peer)
-		}
-	}
-	return up, down, nil
-}
-
-// evict has the cluster forget a dead server whose place another has taken. Its streams then go to that one.
-func (h *host) evict(ctx context.Context, dead *server.PeerInfo, system nats.Option) error {
-	conn, err := nats.Connect("", nats.InProcessServer(h), system)
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	slog.Warn("the cluster is complete without a dead node, and forgets it", "node", dead.Name)
-	_, err = conn.RequestWithContext(ctx, server.JSApiRemoveServer, fmt.Appendf(nil, `{"peer_id":%q}`, dead.Peer))
-	return err
-}
-
-// replicate gives more replicas to the streams that were made on fewer nodes.
-func (e *Engine) replicate(ctx context.Context, replicas int) error {
-	var lacking []jetstream.StreamConfig
-	all := e.js.ListStreams(ctx)
-	for info := range all.Info() {
-		if info.Config.Replicas < replicas {
-			lacking = append(lacking, info.Config)
-		}
-	}
-	for _, config := range lacking {
-		config.Replicas = replicas
-		if _, err := e.js.UpdateStream(ctx, config); err != nil {
-			return err
-		}
-		slog.Info("a stream gets more replicas", "stream", config.Name, "replicas", replicas)
-	}
-	return all.Err()
 }

@@ -179,7 +179,6 @@ func (j *Journal) recount(ctx context.Context, subject string) (jetstream.Stream
 		return jetstream.StreamState{}, errBehind
 	}
 	j.first = info.State.FirstSeq
-	j.bytes.Store(int64(info.State.Bytes))
 	j.counting.Lock()
 	defer j.counting.Unlock()
 	if delete(j.counts, subject); subject == ">" {
@@ -187,6 +186,9 @@ func (j *Journal) recount(ctx context.Context, subject string) (jetstream.Stream
 	}
 	for name, n := range info.State.Subjects {
 		j.counts[strings.TrimPrefix(name, j.prefix)] = int(n)
+	}
+	if j.bytes.Store(int64(info.State.Bytes)); len(j.counts) == 0 { // which leaves a fence at most
+		j.bytes.Store(0)
 	}
 	if subject == ">" {
 		maps.DeleteFunc(j.lasts, func(subject string, _ uint64) bool { return j.counts[subject] == 0 })

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"sync"
+	"sync/atomic"
 
 	"github.com/nats-io/nats.go"
 )
@@ -17,6 +18,8 @@ type sharing struct {
 	replicas func() (wanted, fewest int)
 	// vet returns an error unless the server can keep what weir promises.
 	vet func() error
+	// replicated is for [Engine.IsReplicated].
+	replicated atomic.Bool
 
 	close  func()
 	upkeep sync.WaitGroup
@@ -31,6 +34,9 @@ func (e *Engine) share(namespace string) *sharing {
 
 // IsShared reports whether other nodes use the engine too.
 func (e *Engine) IsShared() bool { return e.shared != nil }
+
+// IsReplicated reports whether this node has an up-to-date copy of each stream, if it is meant to have any.
+func (e *Engine) IsReplicated() bool { return e.host == nil || e.shared.replicated.Load() }
 
 // Process returns a word that stands for this process among those that share the engine.
 func (e *Engine) Process() string { return e.shared.process }

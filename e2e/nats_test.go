@@ -1,0 +1,92 @@
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nkeys"
+
+	"github.com/weirproxy/weir/internal/natstest"
+	"github.com/weirproxy/weir/internal/storetest"
+)
+
+func TestAnyNodeOnAnExternalNATSTakesAnyCall(t *testing.T) {
+	t.Parallel()
+	cert, seedFile := storetest.NewCertificate(t), filepath.Join(t.TempDir(), "user.nk")
+	user, err := nkeys.CreateUser()
+	must(t, err)
+	seed, _ := user.Seed()
+	public, _ := user.PublicKey()
+	must(t, os.WriteFile(seedFile, append(seed, "\r\n"...), 0o600))
+	nats := natstest.Start(t, func(o *server.Options) {
+		o.Nkeys = []*server.NkeyUser{{Nkey: public}}
+		o.TLSConfig, err = server.GenTLSConfig(&server.TLSConfigOpts{CertFile: cert.CertFile, KeyFile: cert.KeyFile, CaFile: cert.CertFile, Verify: true})
+		must(t, err)
+	})
+	sharesAll(onNATS(t, 2, map[string]any{
+		"url": "tls://" + nats.Addr, "credentials": seedFile, "require_fsync": false, // which a folder in memory would fail
+		"tls": map[string]string{"ca": cert.CertFile, "cert": cert.CertFile, "key": cert.KeyFile},
+	}), startCatalogue(t))
+}
+
+func TestAnExternalNATSThatWillNotDoIsRefused(t *testing.T) {
+	for want, change := range map[string]func(*server.Options){
+		"sync_interval: always":    func(o *server.Options) { o.SyncAlways = false },
+		"JetStream is not enabled": func(o *server.Options) { o.JetStream = false },
+		"max_payload":              func(o *server.Options) { o.MaxPayload = 64 << 10 },
+		"uthorization":             func(o *server.Options) { o.Username, o.Password = "weir", "another" },
+	} {
+		t.Run(want, func(t *testing.T) {
+			t.Parallel()
+			f := onNATS(t, 1, "nats://weir:sesame@"+natstest.Start(t, change).Addr)
+			f.configure("", 0)
+			w, err := launch(f.dirs[0], nil, anyPorts...)
+			if err == nil {
+				t.Fatal("weir has started", w.stop())
+			}
+			if !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "sesame") {
+				t.Error(err)
+			}
+		})
+	}
+}
+
+func TestNodesOnAnExternalNATSKeepNothingAndOutliveIt(t *testing.T) {
+	t.Parallel()
+	nats, c := natstest.Start(t, func(o *server.Options) { o.SyncAlways = false }), startCatalogue(t)
+	keys := map[string]any{"url": nats.URL(), "require_fsync": false}
+	f := onNATS(t, 2, keys)
+	f.configure(c.file(""), 0, 1)
+	f.start(0)
+	f.nodes[0].insists("t", "0")
+	must(t, f.nodes[0].kill())
+
+	nats.Stop()
+	f.start(1)
+	u := f.nodes[1]
+	u.comesTo("/item/1", "200 version 0")
+	ask[any](u, http.StatusServiceUnavailable, "POST /v1/topics/t", "1")
+	nats.Restart()
+	u.insists("t", "1")
+	held := u.gets("g", "0 1")
+
+	nats.Restart()
+	u.insists("t", "2")
+	u.ack("g", held...) // the owner has kept its leases
+	u.gets("g", "2")
+
+	keys["namespace"] = "staging"
+	apart := onNATS(t, 1, keys)
+	apart.run(oneGroup, "")
+	apart.nodes[0].getsNothing("g")
+
+	f.configure(c.file(""), 1)
+	if _, err := u.call(http.MethodPost, "/v1/reload", ""); !strings.Contains(fmt.Sprint(err), "bus.nats: changing it needs a restart") {
+		t.Error(err)
+	}
+}
