@@ -137,6 +137,9 @@ func (f *Feed) poll(follower Follower) (last uint64, err error) {
 		return 0, err
 	}
 	info := f.stream.CachedInfo()
+	if !isFromLeader(info) {
+		return 0, errBehind
+	}
 	if !f.created.IsZero() && !f.created.Equal(info.Created) {
 		f.miss(follower, 0)
 	}

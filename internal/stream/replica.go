@@ -52,6 +52,24 @@ func (r *Reader) nextShared() (records []Record, err error) {
 	return records, nil
 }
 
+// heardWithin is less than it takes to elect a leader, and more than an external server's time between heartbeats.
+const heardWithin = 1400 * time.Millisecond
+
+// isFromLeader reports whether a stream has been described by a leader who still has a quorum. One who is cut off goes
+// on answering for some seconds, and a stream without any is described by a replica.
+func isFromLeader(info *jetstream.StreamInfo) bool {
+	if info.Cluster == nil || info.Config.Replicas <= 1 {
+		return true
+	}
+	heard := 1
+	for _, peer := range info.Cluster.Replicas {
+		if !peer.Offline && peer.Active > 0 && peer.Active < heardWithin {
+			heard++
+		}
+	}
+	return info.Cluster.Leader != "" && heard > info.Config.Replicas/2
+}
+
 // askLeader returns the next record with any of the subjects, or the zero one.
 func (r *Reader) askLeader() (next Record, err error) {
 	for _, filter := range r.subjects {
