@@ -126,7 +126,7 @@ func (c contest) enter(ctx context.Context, e entrant, backends ...*instance) (*
 	for _, b := range backends {
 		at.Backends = append(at.Backends, b.Listen)
 	}
-	return e.start(ctx, c.serverCores, at)
+	return c.arrange(ctx, e, at)
 }
 
 // takeTurns measures each entrant once in a round, so that a slow spell of the machine falls on all of them.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -27,26 +28,32 @@ func publisherRows(n int) []row {
 // publishers times the publishing alone. It drains the messages only to check them.
 func publishers(ctx context.Context, c contest) (string, error) {
 	all, err := busTurns(ctx, c, func(ctx context.Context, b bus, share float64) (sample, error) {
-		from := newSource(math.MaxInt, b.messageSize)
-		each, err := b.publishers(from)
-		if err != nil {
-			return sample{}, err
-		}
-		s, err := b.timed(func() (int, error) {
-			turn, cancel := context.WithTimeout(ctx, part(c.busTime(), share))
-			defer cancel()
-			err := publishSingly(turn, from, each)
-			return from.taken(), err
-		})
-		if err == nil {
-			_, err = b.timedDrain(ctx, from.taken())
-		}
+		s, _, err := b.publishFor(ctx, part(c.busTime(), share))
 		return s, err
 	})
 	if err != nil {
 		return "", err
 	}
 	return c.rateTable(c.results(all)).String(), nil
+}
+
+// publishFor has the publishers send for a time, and then drains what they have.
+func (b bus) publishFor(ctx context.Context, d time.Duration) (published, drained sample, err error) {
+	from := newSource(math.MaxInt, b.messageSize)
+	each, err := b.publishers(from)
+	if err != nil {
+		return published, drained, err
+	}
+	published, err = b.timed(func() (int, error) {
+		turn, cancel := context.WithTimeout(ctx, d)
+		defer cancel()
+		err := publishSingly(turn, from, each)
+		return from.taken(), err
+	})
+	if err == nil {
+		drained, err = b.timedDrain(ctx, from.taken())
+	}
+	return published, drained, err
 }
 
 func (b bus) publishers(from *source) (each []func(seq int) error, err error) {

@@ -183,6 +183,11 @@ var scenarios = []scenario{
 		note: "Draining counts a message once for each group that gets it.",
 	},
 	{
+		name: "costs", run: costs, title: "what fsync, confirms, acks and replication cost", maxRounds: 3,
+		messageSize: smallMessage, messages: 200_000, inFlight: 1000, rows: costRows(),
+		note: "The nodes of a cluster share the two cores and the one disk, so each write is synced there three times.",
+	},
+	{
 		name: "jobs", run: flow, title: "256-byte jobs, enqueued singly and then worked", maxRounds: 3,
 		Jobs: true, messageSize: smallMessage, messages: 100_000,
 		rows: jobRows(256), targets: map[string]float64{jobPeer: 2},

@@ -26,6 +26,9 @@ type site struct {
 	Backends  []string // They serve workPath.
 	Shards    []string // Of the setup's store.
 	Receiver  string   // It takes pushed messages.
+	Peers     []string // Of a cluster, with this node.
+	Node      int      // Its place among those.
+	Broker    string   // RabbitMQ, as weir's engine.
 	requests  trace    // From the scenario, if it has a trace.
 }
 

@@ -9,17 +9,18 @@ import (
 
 // traffic is the part of a setup that shapes the load on a bus.
 type traffic struct {
-	Publishers  int  // Each sends one message at a time. With none, a few connections keep many in flight.
-	Keyed       bool // Each message has an idempotency key.
-	Concurrency int  // Of a push. With none, consumers pull.
-	Rate        int  // Of an open loop, in messages a second.
-	Groups      int  // One, if it is 0.
-	OwnTopics   bool // Each group has a topic, and messages go to these in turn. Otherwise all share one.
-	Connections int  // They share what is in flight. One, if it is 0.
-	Coalesced   bool // RabbitMQ's client gathers its writes.
-	Workers     int  // Jobs under way at once, in place of the scenario's number in flight.
-	PoolSize    int  // Of River's connections to PostgreSQL.
-	CommitDelay int  // How long PostgreSQL waits for more commits to share a sync, in microseconds.
+	Publishers  int    // Each sends one message at a time. With none, a few connections keep many in flight.
+	Keyed       bool   // Each message has an idempotency key.
+	Concurrency int    // Of a push. With none, consumers pull.
+	Rate        int    // Of an open loop, in messages a second.
+	Groups      int    // One, if it is 0.
+	OwnTopics   bool   // Each group has a topic, and messages go to these in turn. Otherwise all share one.
+	Connections int    // They share what is in flight. One, if it is 0.
+	Coalesced   bool   // RabbitMQ's client gathers its writes.
+	Workers     int    // Jobs under way at once, in place of the scenario's number in flight.
+	PoolSize    int    // Of River's connections to PostgreSQL.
+	Arrangement string // How weir differs from one node with its defaults.
+	CommitDelay int    // How long PostgreSQL waits for more commits to share a sync, in microseconds.
 }
 
 func (t traffic) labels() []string {
@@ -29,6 +30,7 @@ func (t traffic) labels() []string {
 			labels = append(labels, text)
 		}
 	}
+	label(t.Arrangement != "", t.Arrangement)
 	label(t.Publishers > 0, counted(t.Publishers, "publisher"))
 	label(t.Keyed, "keys")
 	label(t.Concurrency > 0, fmt.Sprint(t.Concurrency, " at a time"))

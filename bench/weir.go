@@ -38,7 +38,7 @@ func (w weirBroker) stream(from *source, window int) error {
 		}
 		batch = closeList(batch)
 		read := func(reply []byte) error { return verifyResults(reply, end-first) }
-		if err := w.api.do(call{path: "/v1/messages", body: batch, read: read}); err != nil {
+		if err := w.api.do(call{path: "/v1/messages" + w.site.publishQuery(), body: batch, read: read}); err != nil {
 			return err
 		}
 	}
@@ -80,7 +80,9 @@ func (w weirBroker) storing(path string, from *source, seq int) call {
 }
 
 func (w weirBroker) publisher(from *source) (func(seq int) error, error) {
-	return func(seq int) error { return w.api.do(w.storing("/v1/topics/"+w.site.topic(seq), from, seq)) }, nil
+	return func(seq int) error {
+		return w.api.do(w.storing("/v1/topics/"+w.site.topic(seq)+w.site.publishQuery(), from, seq))
+	}, nil
 }
 
 func (w weirBroker) consume(ctx context.Context, group, window int, into *tally) error {

@@ -31,13 +31,21 @@ upstreams:
 bus: {max_history: 5000000} # The checks count every record.
 queues:
 {{- else}}
+{{- if .Peers}}
+bus:
+  cluster: {name: n{{.Node}}, listen: "{{index .Peers .Node}}", peers: [{{range .Peers}}"{{.}}", {{end}}], secret: "{{.Secret}}"}
+{{- else if .Broker}}
+bus: {rabbitmq: "amqp://guest:guest@{{.Broker}}"}
+{{- end}}
 groups:
 {{- end}}
 {{- range $group, $topic := .Subscriptions}}
   {{$group}}:
+    {{- if $.Jobs}}
     lease: 30s # The default, so that a queue has a key.
-    {{- if not $.Jobs}}
+    {{- else}}
     topics: [{{$topic}}]
+    qos: {{$.QoS}}
     {{- end}}
     {{- if $.Concurrency}}
     push: {upstream: receiver, path: {{$.PushPath}}}
