@@ -140,7 +140,7 @@ func (tr *traffic) timePurge(node *process) []time.Duration {
 	for i, other := range others {
 		readers.Go(func() {
 			for tr.read(other, page).Version < p.Version && tr.now() < p.Began+lately {
-				time.Sleep(time.Millisecond)
+				time.Sleep(2 * time.Millisecond)
 			}
 			took[i] = tr.now() - p.Began
 		})
