@@ -53,6 +53,8 @@ var strikes = map[string]func(stage) blow{
 	"drop what the owner gets":  func(s stage) blow { return s.isolate(inward, s.owner) },
 	"cut one link":              stage.cutOneLink,
 
+	"a storm": stage.storm,
+
 	"kill a NATS server":    func(s stage) blow { return s.end(syscall.SIGKILL, s.server()) },
 	"kill all NATS servers": func(s stage) blow { return s.end(syscall.SIGKILL, s.servers...) },
 	"pause a NATS server":   func(s stage) blow { return s.pause(s.server()) },
@@ -126,4 +128,26 @@ func (s stage) cutOneLink() blow {
 	ends := []*process{s.owner, s.other()}
 	s.network.cut(both(ends[0].host, ends[1].host)...)
 	return blow{victims: ends, serving: except(s.nodes, ends...), lasts: 10 * time.Second, heal: func() { s.network.cut() }}
+}
+
+// storm strikes at random, two processes at a time, and gives none the time to recover.
+func (s stage) storm() blow {
+	last := blow{heal: func() {}}
+	for range 12 {
+		var next blow
+		victim := pick(s.dice, except(s.processes(), last.victims...))
+		switch s.dice.IntN(4) {
+		case 0:
+			next = s.pause(victim)
+		case 1:
+			next = s.isolate(pick(s.dice, []func(_, _ host) []link{both, inward, outward}), victim)
+		default:
+			next = s.end(syscall.SIGKILL, victim)
+		}
+		time.Sleep(upTo(s.dice, time.Second))
+		last.heal()
+		last = next
+		time.Sleep(upTo(s.dice, 4*time.Second))
+	}
+	return blow{heal: last.heal}
 }

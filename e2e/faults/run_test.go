@@ -130,10 +130,11 @@ func (r *run) finish() history {
 		r.t.Error(err)
 	}
 	// A write that was open may have landed meanwhile.
-	if err := cmp.Or(await(r.isDrained), await(r.listAll)); err != nil && !r.t.Failed() {
-		r.t.Error(err)
+	if !r.t.Failed() {
+		must(r.t, await(r.isDrained))
 	}
 	r.others.stop()
+	must(r.t, await(r.listAll))
 	for page := range maps.Keys(groupBy(r.sofar().Purges, func(p purge) int { return p.Page })) {
 		for _, node := range r.nodes {
 			r.read(node, page)

@@ -15,13 +15,13 @@ func TestSystemOfThreeNodes(t *testing.T) {
 		short:  []string{"kill the owner", "isolate the owner", "pause the owner", "start one alone"},
 		long: []string{
 			"kill another", "kill two", "kill all", "stop the owner", "kill the owner briefly", "pause another", "pause the owner briefly",
-			"isolate another", "isolate the owner briefly", "drop what the owner sends", "drop what the owner gets", "cut one link",
+			"isolate another", "isolate the owner briefly", "drop what the owner sends", "drop what the owner gets", "cut one link", "a storm",
 		},
 	}.play(t)
 }
 
 func TestSystemOfFiveNodes(t *testing.T) {
-	scenario{layout: layout{nodes: 5}, long: []string{"isolate two", "kill two", "pause the owner", "cut one link", "kill all"}}.play(t)
+	scenario{layout: layout{nodes: 5}, long: []string{"isolate two", "kill two", "pause the owner", "cut one link", "kill all", "a storm"}}.play(t)
 }
 
 func TestSystemOfOneNode(t *testing.T) {
@@ -33,7 +33,7 @@ func TestSystemOnAnExternalNATS(t *testing.T) {
 		layout: layout{nodes: 3, servers: 3},
 		long: []string{
 			"kill the owner", "pause the owner", "isolate the owner", "isolate another", "start one alone",
-			"kill a NATS server", "pause a NATS server", "isolate a NATS server", "kill all NATS servers",
+			"kill a NATS server", "pause a NATS server", "isolate a NATS server", "kill all NATS servers", "a storm",
 		},
 	}.play(t)
 }
@@ -49,7 +49,7 @@ func TestSystemOfOneNodeOnRabbitMQ(t *testing.T) {
 func TestSystemOfThreeNodesOnRabbitMQ(t *testing.T) {
 	scenario{
 		layout: layout{nodes: 3, rabbitMQ: true},
-		long:   []string{"kill the owner", "pause the owner", "isolate the owner", "kill all", "kill RabbitMQ", "RabbitMQ's memory alarm"},
+		long:   []string{"kill the owner", "pause the owner", "isolate the owner", "kill all", "kill RabbitMQ", "RabbitMQ's memory alarm", "a storm"},
 	}.play(t)
 }
 
