@@ -82,7 +82,8 @@ const maxReply = 64 << 20
 // do returns a response only if it is a success. It tries another node only if the request has not left.
 func (c *Client) do(ctx context.Context, method, path string, body any) (resp *http.Response, err error) {
 	text, ready := body.(encoded)
-	if !ready && body != nil {
+	stream, streams := body.(streamed)
+	if !ready && !streams && body != nil {
 		if text, err = encode(body); err != nil {
 			return nil, err
 		}
@@ -90,7 +91,11 @@ func (c *Client) do(ctx context.Context, method, path string, body any) (resp *h
 	first := int(c.current.Load())
 	for i := range c.nodes {
 		at := (first + i) % len(c.nodes)
-		resp, err = c.nodes[at].do(ctx, method, path, c.token, text)
+		var content io.Reader = bytes.NewReader(text)
+		if streams {
+			content = stream
+		}
+		resp, err = c.nodes[at].do(ctx, method, path, c.token, content)
 		if isPassing(err) && !isCallersEnd(ctx) {
 			c.current.CompareAndSwap(int32(at), int32((at+1)%len(c.nodes)))
 		}

@@ -1,7 +1,6 @@
 package client
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"io"
@@ -37,13 +36,16 @@ func newNode(address string) node {
 	return node{strings.TrimSuffix(address, "/"), &http.Client{Transport: transport}}
 }
 
-func (n node) do(ctx context.Context, method, path, token string, body []byte) (*http.Response, error) {
-	req, err := http.NewRequestWithContext(ctx, method, n.base+path, bytes.NewReader(body))
+func (n node) do(ctx context.Context, method, path, token string, body io.Reader) (*http.Response, error) {
+	req, err := http.NewRequestWithContext(ctx, method, n.base+path, body)
 	if err != nil {
 		return nil, err
 	}
 	req.Header.Set("Authorization", "Bearer "+token)
 	req.Header.Set("Content-Type", "application/json")
+	if _, ok := body.(streamed); ok {
+		req.Header.Set("Content-Type", "application/octet-stream")
+	}
 	resp, err := n.http.Do(req)
 	if err != nil || resp.StatusCode/100 == 2 {
 		return resp, err

@@ -96,7 +96,7 @@ func (a *audience) broadcast(messages []*message.Message) {
 		a.route = topic.Remember(a.listenersOf)
 	}
 	for _, m := range messages {
-		if m.To != "" { // a retry or a replay
+		if m.To != "" || m.For != nil { // a retry, a replay or a restore
 			continue
 		}
 		size := m.Size() + pendingCost

@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"maps"
 	"time"
 
 	"github.com/weirproxy/weir/internal/delivery"
@@ -14,6 +15,27 @@ type note struct {
 	due      time.Time
 }
 
+func (n note) appendTo(w *pack.Writer, id string) {
+	w.String(id)
+	w.Int(int64(n.attempts))
+	w.Time(n.due)
+}
+
+func readNote(r *pack.Reader) (id string, n note) { return r.Text(), note{int(r.Int()), r.Time()} }
+
+// allNotes returns those of the messages that have been tried, whether or not they have been fetched since.
+func (g *group) allNotes() map[string]note {
+	g.filling.Lock()
+	defer g.filling.Unlock()
+	notes := maps.Clone(g.notes)
+	g.visit(func(t *task) {
+		if t.Attempts > 0 {
+			notes[t.Item.ID] = note{t.Attempts, t.Due}
+		}
+	})
+	return notes
+}
+
 // maxNotes bounds a group's notes in bytes. A message without one is tried at once, with all attempts ahead of it.
 const maxNotes = 768 << 10
 
@@ -23,7 +45,8 @@ func (b *Bus) loadNotes(group string) (map[string]note, error) {
 	data, err := b.notes.Latest(notesSubject(group))
 	notes := map[string]note{}
 	for r := (pack.Reader{Rest: data}); len(r.Rest) > 0 && r.Err() == nil; {
-		notes[r.Text()] = note{int(r.Int()), r.Time()}
+		id, n := readNote(&r)
+		notes[id] = n
 	}
 	return notes, err
 }
@@ -42,9 +65,7 @@ func (b *Bus) saveNotes() error {
 		var w pack.Writer
 		g.visit(func(t *task) {
 			if t.Attempts > 0 && len(w) < maxNotes {
-				w.String(t.Item.ID)
-				w.Int(int64(t.Attempts))
-				w.Time(t.Due)
+				note{t.Attempts, t.Due}.appendTo(&w, t.Item.ID)
 			}
 		})
 		if noted[g] = (noting{counts, len(w) > 0}); len(w) > 0 || g.noted.any {

@@ -29,6 +29,8 @@ type shelf struct {
 	mu     sync.Mutex
 	slots  map[string]slot // by subject
 	counts map[string]int  // by the word for a group
+	spared *spared         // nil unless a backup is under way
+	held   bool            // by a restore
 }
 
 type slot struct {
@@ -156,6 +158,9 @@ func (s *shelf) drop(group string) error {
 func (s *shelf) first() (subject string, in time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.held || s.spared.isFull() {
+		return "", finestSlot
+	}
 	in, now := time.Second, time.Now() // the wall clock may be set meanwhile
 	for name, slot := range s.slots {
 		if until := slot.at.Sub(now); until < in || until == in && strings.Contains(name, wider) {
@@ -201,6 +206,7 @@ func (s *shelf) release(subject string, publish func([]*message.Message) error) 
 		err = onward(messages)
 	}
 	if err == nil {
+		s.spare(records)
 		err = s.journal.Shift(subject, len(records))
 	}
 	return err

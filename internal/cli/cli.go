@@ -24,7 +24,7 @@ func Main(args []string) int {
 		Version: version(),
 		Commands: []*cli.Command{
 			runCommand(), initCommand(), checkCommand(), statusCommand(), purgeCommand(), switchCommand(), reloadCommand(),
-			publishCommand(), tailCommand(), jobsCommand(), deadCommand(), versionCommand(),
+			publishCommand(), tailCommand(), jobsCommand(), deadCommand(), backupCommand(), restoreCommand(), versionCommand(),
 		},
 		Action: func(_ context.Context, cmd *cli.Command) error {
 			if name := cmd.Args().First(); name != "" {

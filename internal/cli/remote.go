@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"os"
@@ -36,11 +37,15 @@ func remote[Reply any](
 }
 
 func present[Reply any](cmd *cli.Command, reply Reply, show func(Reply)) error {
+	return presentTo(os.Stdout, cmd, reply, show)
+}
+
+func presentTo[Reply any](out io.Writer, cmd *cli.Command, reply Reply, show func(Reply)) error {
 	if !cmd.Bool("json") {
 		show(reply)
 		return nil
 	}
-	encoder := json.NewEncoder(os.Stdout)
+	encoder := json.NewEncoder(out)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(reply)
 }

@@ -41,6 +41,7 @@ type Engine struct {
 	segments   segments
 	freshBytes int
 	through    uint64 // the last record that the queues know of
+	pinned     span   // what an export has yet to read
 }
 
 // Open loads the groups' positions, and the idempotency keys that were stored only with their messages.

@@ -54,6 +54,13 @@ func decodePosition(data []byte) (group string, p position, err error) {
 }
 
 func (e *Engine) load() error {
+	if err := e.readPositions(); err != nil || e.saved == e.through {
+		return err
+	}
+	return e.save()
+}
+
+func (e *Engine) readPositions() error {
 	last := e.messages.Last()
 	for r, err := range e.positions.Read(0, e.positions.Last(), ">").All() {
 		if err != nil {
@@ -75,9 +82,7 @@ func (e *Engine) load() error {
 		p.through, p.last, p.touched = min(p.through, last), min(p.last, last), min(p.touched, last)
 		e.add(group, p).changed = cut
 	}
-	if e.through = min(e.saved, last); e.saved > last {
-		return e.save()
-	}
+	e.through = min(e.saved, last)
 	return nil
 }
 

@@ -60,8 +60,11 @@ func (t *trimmer) round(e *Engine) error {
 			floors[number] = q.floor()
 			head = min(head, floors[number]-1)
 		}
+		if !e.pinned.isEmpty() {
+			head = min(head, e.pinned.after)
+		}
 		for _, s := range e.segments.bySubject {
-			if !slices.ContainsFunc(s.members, func(n int) bool { return floors[n] != 0 && floors[n] <= s.end }) {
+			if !e.pinned.meets(s) && !slices.ContainsFunc(s.members, func(n int) bool { return floors[n] != 0 && floors[n] <= s.end }) {
 				spent[s] = s.end
 			}
 		}

@@ -1,0 +1,138 @@
+// Package backup copies all that a node stores to a file, and from one into any node, while both run.
+//
+// The file holds messages, jobs and the rest as items that name no place in a journal, so it fits every engine. The
+// package that owns a thing emits its items and restores them; this one puts them in order, in blocks.
+package backup
+
+import (
+	"errors"
+	"io"
+	"log/slog"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/weirproxy/weir/client"
+	"github.com/weirproxy/weir/internal/bus"
+	"github.com/weirproxy/weir/internal/bus/jetstream"
+	"github.com/weirproxy/weir/internal/control"
+	"github.com/weirproxy/weir/internal/filter"
+	"github.com/weirproxy/weir/internal/jobs"
+	"github.com/weirproxy/weir/internal/message"
+	"github.com/weirproxy/weir/internal/stream"
+)
+
+// A Site is what a node stores.
+type Site struct {
+	Store *stream.Engine
+	// Folder is where a file waits between being checked and being restored.
+	Folder   string
+	Bus      *bus.Bus
+	Jobs     *jobs.Jobs
+	Switches *control.Switches
+	Filters  *filter.Set
+
+	busy sync.Mutex // one backup or restore at a time
+}
+
+// A header begins a file. Its JSON is a stored format.
+type header struct {
+	ID              string    `json:"id"`
+	Created         time.Time `json:"created"`
+	WithoutBacklogs bool      `json:"without_backlogs,omitempty"`
+}
+
+// turnWithin is long enough for a backup or restore to end whose caller has just left.
+const turnWithin = 5 * time.Second
+
+func (s *Site) takeTurn() error {
+	for end := time.Now().Add(turnWithin); !s.busy.TryLock(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(end) {
+			return &client.Error{Status: http.StatusConflict, Detail: "another backup or restore is under way; try again when it has ended"}
+		}
+	}
+	return nil
+}
+
+// BackUp returns a file that is made as it is read, and must be closed. It ends in io.EOF only if it is whole.
+func (s *Site) BackUp() (io.ReadCloser, error) {
+	if err := s.takeTurn(); err != nil {
+		return nil, err
+	}
+	out, in := io.Pipe()
+	file := &making{PipeReader: out}
+	file.maker.Go(func() {
+		defer s.busy.Unlock()
+		err := s.write(in)
+		if err != nil && !errors.Is(err, io.ErrClosedPipe) {
+			slog.Error("a backup has failed", "error", err)
+		}
+		in.CloseWithError(err)
+	})
+	return file, nil
+}
+
+type making struct {
+	*io.PipeReader
+	maker sync.WaitGroup
+}
+
+func (m *making) Close() error {
+	defer m.maker.Wait()
+	return m.PipeReader.Close()
+}
+
+// write is the life of a backup. Its order is that of a restore too, during which consumers may be at work: what says how
+// a message is to be treated comes before it, a backlog before what is due later, and a schedule after its jobs.
+func (s *Site) write(out io.Writer) error {
+	h := header{ID: message.NewID(), Created: time.Now().UTC().Truncate(time.Millisecond), WithoutBacklogs: !s.Bus.StoresBacklogs()}
+	w, err := newWriter(out, h)
+	if err != nil {
+		return err
+	}
+	messages := s.Bus.Snapshot()
+	defer messages.Close()
+	work := s.Jobs.Snapshot()
+	part := func(k kind, export func(emit func([]byte) error) error) {
+		if err == nil {
+			err = export(func(item []byte) error { return w.add(k, item) })
+		}
+	}
+	part(groups, messages.Groups)
+	part(queues, work.Queues)
+	part(dead, messages.Dead)
+	part(attempts, messages.Attempts)
+	part(keys, messages.Keys)
+	part(acked, messages.Acked)
+	part(backlog, messages.Backlog)
+	part(delayed, messages.Delayed)
+	if err == nil {
+		err = work.Jobs(func(item []byte, ended bool) error {
+			if ended {
+				return w.add(endedJobs, item)
+			}
+			return w.add(openJobs, item)
+		})
+	}
+	part(schedules, work.Schedules)
+	part(switches, s.Switches.Export)
+	part(additions, s.Filters.Export)
+	if stopped := messages.Err(); stopped != nil {
+		err = stopped
+	}
+	if err = w.end(err); err == nil {
+		slog.Info("backed up", "id", h.ID)
+	}
+	return err
+}
+
+// Held counts what a store holds that a change of engine would leave behind, while nothing runs on it: the sum of the
+// groups' backlogs, delayed messages, dead letters, jobs, and the groups and queues that the API has made. It changes
+// nothing, but for making journals that are missing. Call [stream.Engine.Expect] first.
+func Held(store *stream.Engine) (client.Holdings, error) {
+	backlog, backlogErr := jetstream.Backlog(store)
+	held, busErr := bus.Held(store)
+	work, jobsErr := jobs.Held(store)
+	held.Messages, held.Queues, held.OpenJobs, held.EndedJobs = backlog, work.Queues, work.OpenJobs, work.EndedJobs
+	return held, errors.Join(backlogErr, busErr, jobsErr)
+}
