@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/weirproxy/weir/client"
+	"github.com/weirproxy/weir/internal/backup"
 	"github.com/weirproxy/weir/internal/bus"
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/exchange"
@@ -25,6 +26,7 @@ type Node interface {
 	AddToFilter(name string, change client.FilterChange) (client.FilterAdded, error)
 	Switches() client.Switches
 	Switch(route string, to client.Switch) (client.SwitchStatus, error)
+	Site() *backup.Site
 }
 
 // An API answers calls. It runs on package wire, where one costs half of what it does on net/http.
@@ -66,6 +68,8 @@ func New(node Node, b *bus.Bus, j *jobs.Jobs, metrics http.Handler) *API {
 	handle("PUT /v1/switches/{name}", operators, change(node.Switch))
 	handle("PATCH /v1/upstreams/{name}", operators, change(node.ChangeUpstream))
 	handle("POST /v1/filters/{name}", operators, change(node.AddToFilter))
+	handle("GET /v1/backup", operators, a.backUp)
+	handle("POST /v1/restore", operators, a.restore)
 
 	handle("POST /v1/topics/{name...}", anyToken, a.publish)
 	handle("POST /v1/messages", anyToken, a.publishBatch)

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 
 	"github.com/weirproxy/weir/client"
+	"github.com/weirproxy/weir/internal/backup"
 	"github.com/weirproxy/weir/internal/bus"
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/control"
@@ -26,6 +27,7 @@ type state struct {
 	stores   *stores.Set
 	bus      *bus.Bus
 	jobs     *jobs.Jobs
+	site     *backup.Site
 }
 
 // open leaves what it has opened for close, after an error too.
@@ -50,6 +52,7 @@ func (s *state) open(cfg *config.Config, memory *httpcache.Store, applySwitches 
 		return fmt.Errorf("cannot read the jobs: %w", err)
 	}
 	s.switches, err = control.OpenSwitches(s.engine, applySwitches)
+	s.site = &backup.Site{Store: s.engine, Folder: dir, Bus: s.bus, Jobs: s.jobs, Switches: s.switches, Filters: s.filters}
 	return err
 }
 
@@ -76,6 +79,9 @@ func (s *state) close() {
 		s.lock.Close()
 	}
 }
+
+// Site returns what is backed up and restored.
+func (n *Node) Site() *backup.Site { return n.state.site }
 
 // Switches lists the routes that are not normal.
 func (n *Node) Switches() client.Switches { return client.Switches{Switches: n.state.switches.List()} }
