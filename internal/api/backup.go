@@ -12,7 +12,7 @@ import (
 
 // backUp streams a backup. One that fails midway leaves the response unfinished.
 func (a *API) backUp(c *call) error {
-	file, err := a.node.Site().BackUp()
+	file, err := a.node.Site().BackUp(c.bus, c.jobs)
 	if err != nil {
 		return err
 	}
@@ -31,5 +31,5 @@ func (a *API) restore(c *call) error {
 	if err != nil {
 		return errors.New("merge: write true or false")
 	}
-	return c.reply(a.node.Site().Restore(c.Client, c.Body.AsStream(), merge))
+	return c.reply(a.node.Site().Restore(c.bus, c.jobs, c.Client, c.Body.AsStream(), merge))
 }

@@ -22,13 +22,10 @@ import (
 	"github.com/weirproxy/weir/internal/stream"
 )
 
-// A Site is what a node stores.
+// A Site is what a node stores beside the bus and the jobs, which it may run for only a time.
 type Site struct {
-	Store *stream.Engine
 	// Folder is where a file waits between being checked and being restored.
 	Folder   string
-	Bus      *bus.Bus
-	Jobs     *jobs.Jobs
 	Switches *control.Switches
 	Filters  *filter.Set
 
@@ -55,7 +52,7 @@ func (s *Site) takeTurn() error {
 }
 
 // BackUp returns a file that is made as it is read, and must be closed. It ends in io.EOF only if it is whole.
-func (s *Site) BackUp() (io.ReadCloser, error) {
+func (s *Site) BackUp(b *bus.Bus, j *jobs.Jobs) (io.ReadCloser, error) {
 	if err := s.takeTurn(); err != nil {
 		return nil, err
 	}
@@ -63,7 +60,7 @@ func (s *Site) BackUp() (io.ReadCloser, error) {
 	file := &making{PipeReader: out}
 	file.maker.Go(func() {
 		defer s.busy.Unlock()
-		err := s.write(in)
+		err := s.write(in, b, j)
 		if err != nil && !errors.Is(err, io.ErrClosedPipe) {
 			slog.Error("a backup has failed", "error", err)
 		}
@@ -84,15 +81,15 @@ func (m *making) Close() error {
 
 // write is the life of a backup. Its order is that of a restore too, during which consumers may be at work: what says how
 // a message is to be treated comes before it, a backlog before what is due later, and a schedule after its jobs.
-func (s *Site) write(out io.Writer) error {
-	h := header{ID: message.NewID(), Created: time.Now().UTC().Truncate(time.Millisecond), WithoutBacklogs: !s.Bus.StoresBacklogs()}
+func (s *Site) write(out io.Writer, b *bus.Bus, j *jobs.Jobs) error {
+	h := header{ID: message.NewID(), Created: time.Now().UTC().Truncate(time.Millisecond), WithoutBacklogs: !b.StoresBacklogs()}
 	w, err := newWriter(out, h)
 	if err != nil {
 		return err
 	}
-	messages := s.Bus.Snapshot()
+	messages := b.Snapshot()
 	defer messages.Close()
-	work := s.Jobs.Snapshot()
+	work := j.Snapshot()
 	part := func(k kind, export func(emit func([]byte) error) error) {
 		if err == nil {
 			err = export(func(item []byte) error { return w.add(k, item) })

@@ -25,7 +25,7 @@ const (
 
 	headSize, sumSize = 5, 8
 	// A block is restored in one write, so this is also what a crash can make a restore repeat.
-	fullBlock, fullItems = 1 << 20, 10_000
+	fullBlock, fullItems = 1 << 20, 2000
 	maxBlock             = 16 << 20
 )
 
@@ -148,6 +148,9 @@ type reader struct {
 	client.Backup
 }
 
+// ErrCut is the error for a file that ends too soon.
+var ErrCut = errors.New("the backup is cut short or damaged")
+
 var errNoBackup = errors.New("this is not a backup of weir")
 
 // newReader reads as far as the header.
@@ -240,7 +243,7 @@ func (r *reader) take(n int) ([]byte, error) {
 	r.packed = append(r.packed[:0], make([]byte, n)...)
 	got, err := io.ReadFull(r.in, r.packed)
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		err = fmt.Errorf("the backup is cut short or damaged: it ends after %d bytes, without its end mark", r.offset+int64(got))
+		err = fmt.Errorf("%w: it ends after %d bytes, without its end mark", ErrCut, r.offset+int64(got))
 	}
 	return r.packed, err
 }

@@ -9,13 +9,17 @@ import (
 	"os"
 
 	"github.com/weirproxy/weir/client"
+	"github.com/weirproxy/weir/internal/bus"
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/exchange"
+	"github.com/weirproxy/weir/internal/jobs"
 )
 
 // A restore is one call's.
 type restore struct {
 	*Site
+	bus      *bus.Bus
+	jobs     *jobs.Jobs
 	caller   exchange.Client
 	progress *progress
 	result   client.Restored
@@ -23,7 +27,7 @@ type restore struct {
 
 // Restore adds a file to what the node stores. It keeps the file aside until all of it is checked, and then stores it block
 // by block for as long as the caller stays.
-func (s *Site) Restore(caller exchange.Client, in io.Reader, merge bool) (client.Restored, error) {
+func (s *Site) Restore(b *bus.Bus, j *jobs.Jobs, caller exchange.Client, in io.Reader, merge bool) (client.Restored, error) {
 	if err := s.takeTurn(); err != nil {
 		return client.Restored{}, err
 	}
@@ -37,7 +41,7 @@ func (s *Site) Restore(caller exchange.Client, in io.Reader, merge bool) (client
 	if err != nil {
 		return client.Restored{}, err
 	}
-	r := &restore{Site: s, caller: caller}
+	r := &restore{Site: s, bus: b, jobs: j, caller: caller}
 	if err = r.admit(file.Backup, merge); err == nil {
 		err = r.survey(file, kept)
 	}
@@ -53,16 +57,16 @@ func refuse(status int, format string, args ...any) error {
 
 // admit decides where the restore begins, if the node is to take it.
 func (r *restore) admit(b client.Backup, merge bool) (err error) {
-	if r.progress, err = loadProgress(r.Store, b.ID); err != nil {
+	if r.progress, err = loadProgress(r.bus.Store(), b.ID); err != nil {
 		return refuse(http.StatusServiceUnavailable, "cannot read which backups have been restored: %v", err)
 	}
 	if merge || r.progress.isInterrupted() {
 		return nil
 	}
-	status := r.Bus.Status()
+	status := r.bus.Status()
 	held := status.Delayed
 	for _, g := range status.Groups {
-		if held += g.Dead; !b.WithoutBacklogs || r.Bus.StoresBacklogs() { // else they are the backup's own, in its broker
+		if held += g.Dead; !b.WithoutBacklogs || r.bus.StoresBacklogs() { // else they are the backup's own, in its broker
 			held += g.Backlog
 		}
 	}
@@ -80,13 +84,13 @@ func (r *restore) admit(b client.Backup, merge bool) (err error) {
 func (r *restore) survey(file *reader, kept *spool) error {
 	var need int64
 	var open int
-	room, _ := r.Bus.Room()
+	room, _ := r.bus.Room()
 	err := file.each(func(n int, b block) error {
 		if n >= r.progress.Blocks {
-			bytes, jobs := r.cost(b)
-			need, open = need+bytes, open+jobs
+			bytes, more := r.cost(b)
+			need, open = need+bytes, open+more
 		}
-		if left, why := r.Bus.Room(); kept.err == nil && left <= need { // which the spool makes less
+		if left, why := r.bus.Room(); kept.err == nil && left <= need { // which the spool makes less
 			room, kept.err = left, why
 		}
 		return nil
@@ -101,7 +105,7 @@ func (r *restore) survey(file *reader, kept *spool) error {
 		return refuse(http.StatusInsufficientStorage, "nothing is restored: the backup needs %s, and there is room for %s; raise bus.max_disk, or free the disk",
 			config.Size(need), config.Size(max(room, 0)))
 	}
-	if err := r.Jobs.CheckRoom(open); err != nil {
+	if err := r.jobs.CheckRoom(open); err != nil {
 		return refuse(http.StatusInsufficientStorage, "nothing is restored: %v", err)
 	}
 	return nil
@@ -114,9 +118,9 @@ func (r *restore) cost(b block) (bytes int64, open int) {
 		switch {
 		case b.kind == dead, b.kind == delayed:
 			bytes += int64(len(item) + ofRecord)
-		case b.kind == backlog && r.Bus.StoresBacklogs():
+		case b.kind == backlog && r.bus.StoresBacklogs():
 			bytes += int64(len(item) + ofItem)
-		case (b.kind == openJobs || b.kind == endedJobs) && !r.Jobs.Knows(item):
+		case (b.kind == openJobs || b.kind == endedJobs) && !r.jobs.Knows(item):
 			if bytes += int64(len(item) + ofItem); b.kind == openJobs {
 				open++
 			}
@@ -126,7 +130,7 @@ func (r *restore) cost(b block) (bytes int64, open int) {
 }
 
 func (r *restore) storeAll(in io.Reader) error {
-	defer r.Bus.HoldDelayed(false)
+	defer r.bus.HoldDelayed(false)
 	var stored client.Holdings
 	file, err := newReader(in)
 	if err == nil {
@@ -163,7 +167,7 @@ func (r *restore) step(n int, b block) error {
 		return nil
 	}
 	if need, _ := r.cost(b); need > 0 {
-		if left, why := r.Bus.Room(); left <= 0 {
+		if left, why := r.bus.Room(); left <= 0 {
 			return refuse(http.StatusInsufficientStorage, "%v", why)
 		}
 	}
@@ -174,29 +178,29 @@ func (r *restore) step(n int, b block) error {
 }
 
 func (r *restore) store(b block) error {
-	r.Bus.HoldDelayed(b.kind == delayed)
+	r.bus.HoldDelayed(b.kind == delayed)
 	return map[kind]func([][]byte) error{
-		groups: r.Bus.RestoreGroups, dead: r.Bus.RestoreDead, attempts: r.Bus.RestoreAttempts, keys: r.Bus.RestoreKeys, acked: r.Bus.RestoreAcked,
-		backlog: r.Bus.RestoreBacklog, delayed: r.Bus.RestoreDelayed,
-		queues: r.Jobs.RestoreQueues, endedJobs: r.storeJobs, openJobs: r.storeJobs, schedules: r.Jobs.RestoreSchedules,
+		groups: r.bus.RestoreGroups, dead: r.bus.RestoreDead, attempts: r.bus.RestoreAttempts, keys: r.bus.RestoreKeys, acked: r.bus.RestoreAcked,
+		backlog: r.bus.RestoreBacklog, delayed: r.bus.RestoreDelayed,
+		queues: r.jobs.RestoreQueues, endedJobs: r.storeJobs, openJobs: r.storeJobs, schedules: r.jobs.RestoreSchedules,
 		switches: r.Switches.Import, additions: r.Filters.Import,
 	}[b.kind](b.items)
 }
 
 func (r *restore) storeJobs(items [][]byte) error {
-	known, err := r.Jobs.RestoreJobs(items)
+	known, err := r.jobs.RestoreJobs(items)
 	r.result.KnownJobs += known
 	return err
 }
 
 // finish leaves the restore interrupted for a caller who will not hear of its end, and so may well run it again.
 func (r *restore) finish() error {
-	for _, g := range r.Bus.Groups().Groups {
+	for _, g := range r.bus.Groups().Groups {
 		if g.Detached != "" {
 			r.result.Detached = append(r.result.Detached, "group "+g.Name)
 		}
 	}
-	for _, q := range r.Jobs.Queues().Queues {
+	for _, q := range r.jobs.Queues().Queues {
 		if q.Detached != "" {
 			r.result.Detached = append(r.result.Detached, "queue "+q.Name)
 		}

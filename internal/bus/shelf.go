@@ -207,7 +207,7 @@ func (s *shelf) release(subject string, publish func([]*message.Message) error) 
 	}
 	if err == nil {
 		s.spare(records)
-		err = s.journal.Shift(subject, len(records))
+		err = s.journal.Shift(records)
 	}
 	return err
 }

@@ -78,8 +78,14 @@ func (s *Snapshot) Err() error {
 	if s.bus.taking.Err() != nil {
 		return errStopping
 	}
+	if !s.bus.Store().Holds() {
+		return errors.New("this node no longer runs the bus")
+	}
 	return nil
 }
+
+// Store returns the one that the bus was opened on.
+func (b *Bus) Store() *stream.Engine { return b.room.store }
 
 // StoresBacklogs reports whether the groups' backlogs are in the bus's store, and so in its snapshots.
 func (b *Bus) StoresBacklogs() bool {

@@ -45,7 +45,9 @@ func runBackup(ctx context.Context, c *client.Client, cmd *cli.Command) error {
 		defer file.Close()
 		meter := newMeter(file, "backing up", 0)
 		defer meter.stop()
-		if held, err = backup.Verify(io.TeeReader(meter, to)); err != nil {
+		if held, err = backup.Verify(io.TeeReader(meter, to)); errors.Is(err, backup.ErrCut) {
+			return errors.New("the backup has failed: the node has stopped sending it; see its log, and try again")
+		} else if err != nil {
 			return errors.New("the backup has failed: " + err.Error()) // which is not for lack of a node to reach
 		}
 		return nil
@@ -66,7 +68,7 @@ func runBackup(ctx context.Context, c *client.Client, cmd *cli.Command) error {
 func fileArgument(ctx context.Context, cmd *cli.Command, standard *os.File) (string, error) {
 	name := cmd.Args().First()
 	if cmd.NArg() != 1 || name == "" {
-		return "", usageError(ctx, cmd, errors.New("name one file, after any flags if it is -"), true)
+		return "", usageError(ctx, cmd, errors.New("name one file, or - for a pipe"), true)
 	}
 	if name == "-" && isTerminal(standard) {
 		return "", errors.New("a backup is not text; name a file, or use a pipe")
@@ -144,12 +146,13 @@ func runRestore(ctx context.Context, c *client.Client, cmd *cli.Command) error {
 	}
 	defer file.Close()
 	var size int64
-	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() && name != "-" {
-		size = info.Size()
-	} else if name == "-" {
+	rereadable := false
+	if info, err := file.Stat(); name == "-" {
 		name = "standard input"
+	} else if err == nil && (info.Mode().IsRegular() || info.IsDir()) {
+		size, rereadable = info.Size(), true
 	}
-	if c == nil || size > 0 { // what can be read only once is left to the node, which checks it too
+	if c == nil || rereadable { // what can be read only once is left to the node, which checks it too
 		meter := newMeter(file, "checking", size)
 		held, err := backup.Verify(meter)
 		if meter.stop(); err != nil {

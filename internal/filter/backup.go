@@ -46,7 +46,7 @@ func (s *Set) Import(items [][]byte) error {
 			s.mu.Lock()
 			s.named(name).add(added, now, math.MaxInt)
 			s.mu.Unlock()
-			if err := s.store.record(name, added); err != nil {
+			if err := s.record(name, added); err != nil {
 				return err
 			}
 		}
