@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/weirproxy/weir/client"
+	"github.com/weirproxy/weir/internal/backup"
 	"github.com/weirproxy/weir/internal/bus"
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/desk"
@@ -18,6 +19,7 @@ import (
 // A Node is what the API acts on.
 type Node interface {
 	Desk() *desk.Desk
+	Site() *backup.Site
 	Tokens() Tokens
 	Ready() bool
 	Status() client.Status
@@ -71,6 +73,9 @@ func New(node Node, metrics http.Handler) *API {
 	handle("POST /v1/filters/{name}", operators, change(node.AddToFilter))
 
 	owners = true
+	handle("GET /v1/backup", operators, a.backUp)
+	handle("POST /v1/restore", operators, a.restore)
+
 	handle("POST /v1/topics/{name...}", anyToken, publish)
 	handle("POST /v1/messages", anyToken, publishBatch)
 	handle("GET /v1/stream", anyToken, a.stream)

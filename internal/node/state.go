@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"github.com/weirproxy/weir/client"
+	"github.com/weirproxy/weir/internal/backup"
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/control"
 	"github.com/weirproxy/weir/internal/datadir"
@@ -23,6 +24,7 @@ type state struct {
 	filters  *filter.Set
 	stores   *stores.Set
 	desk     *desk.Desk
+	site     *backup.Site
 
 	// These are nil unless the bus is shared.
 	shared *stream.Engine
@@ -47,6 +49,7 @@ func (n *Node) open(cfg *config.Config, forwarded desk.Service) (err error) {
 	if s.switches, err = control.OpenSwitches(s.engine, n.gateway.SetSwitches); err != nil {
 		return err
 	}
+	s.site = &backup.Site{Folder: dir, Switches: s.switches, Filters: s.filters}
 	if s.desk = desk.New(cfg, engineFor(cfg.Bus), outlets{n}, forwarded); cfg.Bus.IsShared() {
 		return n.share(cfg)
 	}
@@ -82,6 +85,9 @@ func (s *state) close() {
 
 // Desk returns the way to the bus and the jobs.
 func (n *Node) Desk() *desk.Desk { return n.state.desk }
+
+// Site returns what makes and restores backups.
+func (n *Node) Site() *backup.Site { return n.state.site }
 
 // Switches lists the routes that are not normal.
 func (n *Node) Switches() client.Switches { return client.Switches{Switches: n.state.switches.List()} }
