@@ -3,6 +3,7 @@ package bus
 import (
 	"fmt"
 	"maps"
+	"time"
 
 	"github.com/weirproxy/weir/internal/dedupe"
 	"github.com/weirproxy/weir/internal/message"
@@ -72,14 +73,36 @@ func (b *Bus) RestoreBacklog(items [][]byte) error {
 func (b *Bus) RestoreDead(items [][]byte) error { return b.restore(items, b.dead.add, nil) }
 
 // RestoreDelayed stores what [Snapshot.Delayed] has emitted. Call it within [Bus.HoldDelayed].
-func (b *Bus) RestoreDelayed(items [][]byte) error { return b.restore(items, b.later.add, nil) }
+func (b *Bus) RestoreDelayed(items [][]byte) error { return b.restore(items, b.later.restock, nil) }
 
 // HoldDelayed keeps messages from coming due, or lets them again. Those that a restore finds overdue must wait for the
 // rest, of which some were due before them.
 func (b *Bus) HoldDelayed(held bool) {
 	b.later.mu.Lock()
 	defer b.later.mu.Unlock()
-	b.later.held = held
+	if !held {
+		b.later.held = time.Time{}
+	} else if b.later.held.IsZero() {
+		b.later.held = time.Now()
+	}
+}
+
+// overdueSlot is wide, since each slot costs a few writes and an old backup would fill very many of the finest.
+const overdueSlot = 2 * time.Second
+
+// restock is add for a restore.
+func (s *shelf) restock(messages []*message.Message) error {
+	s.mu.Lock()
+	began := s.held
+	s.mu.Unlock()
+	records := make([]stream.Record, len(messages))
+	for i, m := range messages {
+		records[i] = stream.Record{Subject: subjectFor(m, began), Data: message.Append(nil, m)}
+		if at := dueOf(m).Truncate(overdueSlot); at.Add(overdueSlot).Before(began) {
+			records[i].Subject = subjectOf(at, finest, m.To)
+		}
+	}
+	return s.journal.Append(records...)
 }
 
 func (b *Bus) restore(items [][]byte, store func([]*message.Message) error, groupsOf func(*pack.Reader) []string) error {

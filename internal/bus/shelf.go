@@ -30,7 +30,7 @@ type shelf struct {
 	slots  map[string]slot // by subject
 	counts map[string]int  // by the word for a group
 	spared *spared         // nil unless a backup is under way
-	held   bool            // by a restore
+	held   time.Time       // since when, by a restore
 }
 
 type slot struct {
@@ -52,7 +52,11 @@ func subjectFor(m *message.Message, now time.Time) string {
 	if i := slices.IndexFunc(slotWidths, func(width time.Duration) bool { return due.Sub(now) > 2*width }); i >= 0 {
 		at, kind = due.Truncate(slotWidths[i]), wider
 	}
-	return strconv.FormatInt(at.UnixMilli(), 10) + kind + wordFor(m.To)
+	return subjectOf(at, kind, m.To)
+}
+
+func subjectOf(at time.Time, kind, group string) string {
+	return strconv.FormatInt(at.UnixMilli(), 10) + kind + wordFor(group)
 }
 
 func dueOf(m *message.Message) time.Time {
@@ -158,7 +162,7 @@ func (s *shelf) drop(group string) error {
 func (s *shelf) first() (subject string, in time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.held || s.spared.isFull() {
+	if !s.held.IsZero() || s.spared.isFull() {
 		return "", finestSlot
 	}
 	in, now := time.Second, time.Now() // the wall clock may be set meanwhile
