@@ -23,7 +23,7 @@ import (
 // command runs weir against the node, and returns all that it prints.
 func (u *busUser) command(args ...string) (string, error) {
 	cmd := exec.Command("weir", args...)
-	cmd.Dir, cmd.Env = u.cmd.Dir, []string{"GORACE=atexit_sleep_ms=0", "WEIR_API=" + u.api}
+	cmd.Dir, cmd.Env = u.cmd.Dir, []string{"GORACE=atexit_sleep_ms=0", "WEIR_API=" + u.api, "WEIR_TOKEN=" + u.token}
 	out, err := cmd.CombinedOutput()
 	return string(out), err
 }
@@ -51,7 +51,9 @@ func (u *busUser) refusesRestore(status int, pattern, file string) {
 }
 
 // another starts a second node in the same test.
-func (u *busUser) another(config string) *busUser { return &busUser{startWeir(u.t, "%s", config), u.t} }
+func (u *busUser) another(config string) *busUser {
+	return &busUser{weir: startWeir(u.t, "%s", config), t: u.t}
+}
 
 const backedUp = `
 bus: {history: 15000d}
@@ -168,7 +170,9 @@ func TestABackupMovesEverythingToAnotherNode(t *testing.T) {
 	to.prints(true, "nothing is added", "restore", "--merge", file)
 	to.hasOneOfEach()
 
-	must(t, from.stop())
+	if must(t, from.stop()); from.fleet != nil {
+		return
+	}
 	store, err := stream.Start(filepath.Join(from.cmd.Dir, "weir-data"))
 	must(t, err)
 	defer store.Close()
@@ -286,8 +290,8 @@ type wanderer struct {
 	random *rand.Rand
 	step   int
 	// These are by the group or queue and the body, which is the step that has made it.
-	came, gone map[string]int
-	leased     map[string][]pulled
+	came, died, gone map[string]int
+	leased           map[string][]pulled
 }
 
 const wandering = "groups: {a: {topics: [x, y]}, b: {topics: [y]}}\nqueues: {q: {}}"
@@ -333,7 +337,7 @@ func (w *wanderer) wander() {
 		if n == 7 || m.Attempt > 2 {
 			verb, more, w.gone[from+" "+string(m.Body)] = "ack", "", w.step
 		} else if n == 8 && from != "queues/q" && m.Key == "" {
-			more = `"requeue": false,`
+			more, w.died[from+" "+string(m.Body)] = `"requeue": false,`, w.step
 		}
 		ask[any](w.busUser, http.StatusOK, "POST /v1/"+from+"/"+verb, receipts(more, m))
 	}
@@ -375,7 +379,10 @@ func TestABackupUnderTrafficHasAllThatWasOpenThroughout(t *testing.T) {
 		seed = rand.Uint64()
 	}
 	t.Log("seed", seed)
-	w := &wanderer{busUser: startBus(t, wandering), random: rand.New(rand.NewPCG(seed, 0)), came: map[string]int{}, gone: map[string]int{}, leased: map[string][]pulled{}}
+	w := &wanderer{
+		busUser: startBus(t, wandering), random: rand.New(rand.NewPCG(seed, 0)),
+		came: map[string]int{}, died: map[string]int{}, gone: map[string]int{}, leased: map[string][]pulled{},
+	}
 	for range 2 {
 		for range 100 {
 			w.wander()
@@ -397,6 +404,9 @@ func TestABackupUnderTrafficHasAllThatWasOpenThroughout(t *testing.T) {
 				most = 0
 			} else if !isGone && came <= began {
 				least = 1
+			}
+			if w.died[name] > began { // it may have been in both places
+				most++
 			}
 			if seen[name] < least || seen[name] > most {
 				t.Errorf("%s is there %d times; it was finished at %d, and the backup ran from %d to %d", name, seen[name], w.gone[name], began, w.step)
