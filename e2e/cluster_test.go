@@ -1,10 +1,12 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -97,6 +99,9 @@ func sharesAll(f *fleet, c *catalogue) {
 
 	ask[any](b, http.StatusOK, "PUT /v1/groups/made", `{"topics": ["m"]}`)
 	a.publish("m", "3")
+	ask[any](a, http.StatusOK, "PUT /v1/groups/pushed", `{"topics": ["p"], "push": {"upstream": "app"}}`)
+	f.configure(strings.ReplaceAll(c.file(""), "app", "renamed"), other)
+	ask[any](b, http.StatusUnprocessableEntity, "POST /v1/reload", "")
 	b.ack("made", a.gets("made", "3")...)
 
 	accepted := b.fetch(http.MethodPost, "/orders", "{}")
@@ -232,4 +237,36 @@ func TestADeadNodeIsReplaced(t *testing.T) {
 			f.nodes[dead].gets("g", upTo(3))
 		})
 	}
+}
+
+func TestAChangeOfEngineStrandsNothing(t *testing.T) {
+	t.Parallel()
+	file, f := fmt.Sprintf(oneGroup, ""), newCluster(t, nil)
+	alone := func() { must(t, os.WriteFile(filepath.Join(f.dirs[0], "weir.yaml"), []byte(file), 0o600)) }
+	refused := func(why string) {
+		t.Helper()
+		if w, err := launch(f.dirs[0], nil, anyPorts...); err == nil {
+			t.Fatal("weir has started", w.stop())
+		} else if !strings.Contains(err.Error(), why) || !strings.Contains(err.Error(), "weir backup") {
+			t.Fatal(err)
+		}
+	}
+	alone()
+	f.start(0)
+	f.nodes[0].fill("t", 3)
+	must(t, f.nodes[0].kill())
+	f.configure(file, 0)
+	refused("messages in backlogs: 3")
+
+	alone()
+	f.start(0)
+	saved, err := f.nodes[0].call(http.MethodGet, "/v1/backup", "")
+	must(t, errors.Join(err, f.nodes[0].stop(), os.RemoveAll(filepath.Join(f.dirs[0], "weir-data"))))
+	owner, other := f.run("%s", file)
+	ask[any](f.nodes[other], http.StatusOK, "POST /v1/restore", saved)
+	f.nodes[owner].gets("g", upTo(3))
+
+	must(t, f.nodes[0].stop())
+	alone()
+	refused("last ran with bus.cluster")
 }

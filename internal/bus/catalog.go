@@ -10,6 +10,7 @@ import (
 
 	"github.com/weirproxy/weir/internal/catalog"
 	"github.com/weirproxy/weir/internal/config"
+	"github.com/weirproxy/weir/internal/stream"
 )
 
 type settings = catalog.Settings[config.Group]
@@ -48,6 +49,11 @@ func (b *Bus) Check(cfg *config.Config) error {
 		return b.catalog.Check(r.config, cfg)
 	}
 	return nil
+}
+
+// CheckStored is [Bus.Check] on a node that does not run the bus.
+func CheckStored(store *stream.Engine, from, to *config.Config) error {
+	return groupKind.CheckStored(store, from, to)
 }
 
 // Apply makes the file's groups run beside those of the API. If the store fails, publishers are refused until a

@@ -140,6 +140,14 @@ func (c *Catalog[C]) Check(from, to *config.Config) error {
 	return errors.Join(faults...)
 }
 
+// CheckStored is Check on a node that does not run them. If they cannot be read, the one that does finds out.
+func (k Kind[C]) CheckStored(store *stream.Engine, from, to *config.Config) error {
+	if c, err := Open(store, k); err == nil {
+		return c.Check(from, to)
+	}
+	return nil
+}
+
 // Propose returns the settings for keys that are put through the API.
 func (c *Catalog[C]) Propose(cfg *config.Config, name string, keys json.RawMessage) (*Settings[C], error) {
 	parsed, err := c.Parse(cfg, name, keys)

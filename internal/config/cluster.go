@@ -2,7 +2,6 @@ package config
 
 import (
 	"crypto/tls"
-	"fmt"
 	"net"
 	"net/url"
 	"regexp"
@@ -134,17 +133,3 @@ func (n *NATS) check(r *report, path string) {
 
 // IsShared reports whether several nodes share the bus.
 func (b Bus) IsShared() bool { return b.Cluster != nil || b.NATS != nil }
-
-// Engine says where the bus is kept.
-func (b Bus) Engine() string {
-	where := "the data folder"
-	if b.Cluster != nil {
-		where = "a cluster"
-	} else if b.NATS != nil {
-		where = fmt.Sprintf("the namespace %s of an external NATS", b.NATS.Namespace)
-	}
-	if b.RabbitMQ != nil {
-		where += " and RabbitMQ"
-	}
-	return where
-}

@@ -28,6 +28,8 @@ type awaited struct {
 
 // A Report is the works' part of a node's status.
 type Report struct {
+	// Known says that the node which runs them has answered.
+	Known     bool
 	Bus       client.BusStatus
 	Queues    []client.Queue
 	Schedules []client.ScheduleStatus
@@ -50,7 +52,7 @@ var (
 		return w.Jobs.Await(caller, job, a.Wait), nil
 	})
 	report = define("report", func(w *Works, _ exchange.Client, _ struct{}) (Report, error) {
-		return Report{w.Bus.Status(), w.Jobs.Queues().Queues, w.Jobs.Schedules()}, nil
+		return Report{true, w.Bus.Status(), w.Jobs.Queues().Queues, w.Jobs.Schedules()}, nil
 	})
 )
 
@@ -93,5 +95,5 @@ func (d *Desk) Report() Report {
 			return r
 		}
 	}
-	return Report{client.BusStatus{Groups: []client.Group{}}, []client.Queue{}, []client.ScheduleStatus{}}
+	return Report{false, client.BusStatus{Groups: []client.Group{}}, []client.Queue{}, []client.ScheduleStatus{}}
 }

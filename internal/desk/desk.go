@@ -36,7 +36,9 @@ type Works struct {
 type Desk struct {
 	engine  bus.Opener
 	outlets Outlets
-	member  *cluster.Member // nil if the node shares its bus with none
+	// These are nil if the node shares its bus with none.
+	member *cluster.Member
+	shared *stream.Engine
 	// forwarded answers the calls to the API that other nodes pass on.
 	forwarded Service
 	here      atomic.Pointer[Works]
@@ -58,6 +60,7 @@ func (d *Desk) Join(store *stream.Engine, name, version string) (err error) {
 	if d.config.Bus.RabbitMQ != nil {
 		grace = 0
 	}
+	d.shared = store
 	d.member, err = cluster.Join(store, name, version, grace, office{d})
 	return err
 }
@@ -102,7 +105,10 @@ func (d *Desk) Check(cfg *config.Config) error {
 	if w := d.here.Load(); w != nil {
 		return errors.Join(w.Bus.Check(cfg), w.Jobs.Check(cfg))
 	}
-	return nil
+	if d.shared == nil || !d.HasOwner() || cfg == d.config {
+		return nil
+	}
+	return errors.Join(bus.CheckStored(d.shared, d.config, cfg), jobs.CheckStored(d.shared, d.config, cfg))
 }
 
 // Apply makes a configuration that of the works, whenever this node runs them.

@@ -17,6 +17,7 @@ import (
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/delivery"
 	"github.com/weirproxy/weir/internal/push"
+	"github.com/weirproxy/weir/internal/stream"
 )
 
 type settings = catalog.Settings[config.Queue]
@@ -60,6 +61,11 @@ func (j *Jobs) Check(cfg *config.Config) error {
 		return nil
 	}
 	return j.catalog.Check(j.config.Load(), cfg)
+}
+
+// CheckStored is [Jobs.Check] on a node that does not run the jobs.
+func CheckStored(store *stream.Engine, from, to *config.Config) error {
+	return queueKind.CheckStored(store, from, to)
 }
 
 // Apply makes the file's queues run beside those of the API, and its schedules tick.

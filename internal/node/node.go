@@ -72,6 +72,10 @@ func Start(source config.Source, version string) (*Node, error) {
 		n.close()
 		return nil, err
 	}
+	if err := saveWhereabouts(cfg, false); err != nil {
+		n.close()
+		return nil, fmt.Errorf("cannot write to the data folder: %w", err)
+	}
 	n.api = wire.NewServer(calls)
 	n.api.SetLimits(api.Limits)
 	n.register(registry)
@@ -189,15 +193,24 @@ func (n *Node) Shutdown(ctx context.Context) {
 		slog.Warn("stopped waiting for open connections", "cut", cut)
 	}
 	deliveries.Wait()
+	n.closeAPI()
+	if whereaboutsOf(n.config.Bus) != (whereabouts{}) {
+		_ = saveWhereabouts(n.config, isEmpty(n.state.desk.Report())) // or else the next engine's start asks
+	}
 	n.close()
 }
 
-func (n *Node) close() {
+func (n *Node) closeAPI() {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
 	if n.apiListeners.closeExcept(nil); n.api != nil {
 		n.api.Drain(ctx)
 	}
+	n.api = nil
+}
+
+func (n *Node) close() {
+	n.closeAPI()
 	n.certs.Close()
 	n.state.close()
 	n.gateway.Close()

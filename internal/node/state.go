@@ -40,6 +40,9 @@ func (n *Node) open(cfg *config.Config, forwarded desk.Service) (err error) {
 	if s.engine, err = stream.Start(dir); err != nil {
 		return err
 	}
+	if err := checkNothingStranded(cfg, s.engine); err != nil {
+		return err
+	}
 	if s.filters, err = filter.Open(s.engine, dir); err != nil {
 		return err
 	}

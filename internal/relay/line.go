@@ -7,6 +7,8 @@ import (
 	"io"
 	"time"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/weirproxy/weir/internal/exchange"
 )
 
@@ -37,7 +39,15 @@ func newLine(ctx context.Context, r *Relay, own, peer string) *line {
 	return &line{relay: r, ctx: ctx, own: own, peer: peer, frames: make(chan frame, 4)}
 }
 
-func (l *line) send(f frame) error { return l.relay.conn.PublishRequest(l.peer, l.own, f.encode()) }
+func (l *line) send(f frame) error {
+	switch err := l.relay.conn.PublishRequest(l.peer, l.own, f.encode()); {
+	case !errors.Is(err, nats.ErrReconnectBufExceeded):
+		return err
+	case f.kind == opens:
+		return ErrNotTaken
+	}
+	return errBroken
+}
 
 func (l *line) hangUp() {
 	l.relay.mu.Lock()

@@ -29,7 +29,7 @@ type Handler func(caller exchange.Client, call Parcel) (reply Parcel, taken bool
 // ErrNotTaken says that a call has had no effect, and can be made again as it is.
 var ErrNotTaken = errors.New("the node has not taken the call")
 
-var errBroken = errors.New("the call has been cut off")
+var errBroken = errors.New("the call to the node that runs the bus has been cut off")
 
 // A Relay is one process's end of all calls.
 type Relay struct {

@@ -8,13 +8,14 @@ import (
 	"net"
 	"os"
 	"strings"
-	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nkeys"
 
 	"github.com/weirproxy/weir/internal/config"
 )
+
+var errOutOfReach = errors.New("NATS is out of reach")
 
 // Connect returns an engine on an external JetStream. It fails if that refuses weir or is unfit, but not if it is out
 // of reach: then the engine works from when it is back and has been checked. Close it when done.
@@ -23,8 +24,10 @@ func Connect(cfg *config.NATS) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	urls := strings.Join(cfg.Servers(), ",")
+	urls, d := strings.Join(cfg.Servers(), ","), new(dialer)
+	options = append(options, nats.SetCustomDialer(d), nats.SkipHostLookup())
 	e, err := connect(urls, options...)
+	d.hasty.Store(true)
 	if _, failed := errors.AsType[*net.OpError](err); failed && !strings.Contains(err.Error(), "tls:") || errors.Is(err, nats.ErrNoServers) || os.IsTimeout(err) {
 		slog.Warn("NATS is out of reach; reads are served, and writes are refused until it is back", "error", err)
 		e, err = connect(urls, append(options, nats.RetryOnFailedConnect(true))...)
@@ -50,7 +53,7 @@ func Connect(cfg *config.NATS) (*Engine, error) {
 
 func optionsFor(cfg *config.NATS) ([]nats.Option, error) {
 	options := []nats.Option{
-		nats.Name("weir"), nats.Timeout(time.Second), nats.ReconnectWait(5 * retryEvery), nats.IgnoreAuthErrorAbort(),
+		nats.Name("weir"), nats.Timeout(dialTimeout), nats.ReconnectWait(5 * retryEvery), nats.IgnoreAuthErrorAbort(),
 		nats.PingInterval(pingEvery), nats.MaxPingsOutstanding(2), nats.FlusherTimeout(sharedTimeout),
 		nats.ReconnectBufSize(-1), // so that a write which has been given up is not sent long after
 		nats.DisconnectErrHandler(func(conn *nats.Conn, err error) {

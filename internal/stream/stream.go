@@ -81,6 +81,8 @@ func within(ctx context.Context, timeout time.Duration, call func(context.Contex
 	}
 	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
 		return context.Cause(ctx)
+	} else if errors.Is(err, nats.ErrReconnectBufExceeded) {
+		return errOutOfReach
 	}
 	return err
 }

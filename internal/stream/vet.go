@@ -64,7 +64,7 @@ func (v *vetting) vet() error {
 func (v *vetting) check() error {
 	e := v.engine
 	if !e.conn.IsConnected() {
-		return errors.Join(errors.New("NATS is out of reach"), e.conn.LastError())
+		return errOutOfReach
 	}
 	var major, minor int
 	_, _ = fmt.Sscanf(e.conn.ConnectedServerVersion(), "%d.%d", &major, &minor) // what is no version is too old
