@@ -94,7 +94,7 @@ func (r *run) suffer(kind string) bool {
 	err := r.awaitHealth()
 	f.Recovered = r.now()
 	note(r.recorder, &r.Faults, f)
-	r.t.Logf("%v: %s %v, with %s as the owner; all works %.1fs after", f.span, kind, f.Victims, owner.name, (f.Recovered - f.Healed).Seconds())
+	r.t.Logf("%v: %s %v, with %s as the owner; all works %.1fs after", span{f.Struck, f.Healed}, kind, f.Victims, owner.name, (f.Recovered - f.Healed).Seconds())
 	if err != nil {
 		r.t.Errorf("after %q: %v", kind, err)
 	}
