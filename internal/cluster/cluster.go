@@ -22,6 +22,8 @@ const (
 	// A call waits this long for there to be an owner, unless there has been none for hopeFor.
 	callWait = 2 * time.Second
 	hopeFor  = 10 * time.Second
+	// A node stays this long after it has given up the bus, to turn away the calls that were on their way.
+	lingerFor = 2 * renewEvery
 )
 
 // An Office is what the owner runs.
@@ -48,12 +50,13 @@ type Member struct {
 	running  sync.WaitGroup
 	inOffice sync.WaitGroup
 
-	mu      sync.Mutex
-	owner   owner
-	changed chan struct{} // closed when there is news of the owner
-	trouble error         // why there may be none
-	stands  bool
-	leaving context.Context
+	mu       sync.Mutex
+	owner    owner
+	changed  chan struct{} // closed when there is news of the owner
+	trouble  error         // why there may be none
+	stands   bool
+	resigned time.Time
+	leaving  context.Context
 }
 
 // An owner is the process that was last known to be ready as such.
@@ -101,6 +104,10 @@ func (m *Member) Close() {
 	ended, cancel := context.WithCancel(context.Background())
 	cancel()
 	m.Leave(ended)
+	m.mu.Lock()
+	linger := lingerFor - time.Since(m.resigned)
+	m.mu.Unlock()
+	time.Sleep(linger)
 	m.stop()
 	m.running.Wait()
 	m.roll.close()

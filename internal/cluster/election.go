@@ -51,9 +51,16 @@ func (m *Member) follow(ctx context.Context) {
 	for wait := time.Duration(0); clock.Sleep(ctx, wait, m.wake); wait = renewEvery {
 		if e.read() == nil && e.isFree() && m.enterOffice() {
 			e.take(ctx)
-			m.inOffice.Done()
+			m.leaveOffice()
 		}
 	}
+}
+
+func (m *Member) leaveOffice() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.resigned = time.Now()
+	m.inOffice.Done()
 }
 
 func (m *Member) enterOffice() bool {

@@ -149,14 +149,16 @@ func (d *Desk) Close() {
 	if d.member != nil {
 		d.member.Close()
 	}
-	d.closeWorks()
+	d.closeWorks(0)
 }
 
-func (d *Desk) closeWorks() {
+// closeWorks gives the calls that have just been let in some time to be taken.
+func (d *Desk) closeWorks(grace time.Duration) {
 	d.mu.Lock()
 	w := d.here.Swap(nil)
 	d.mu.Unlock()
 	if w != nil {
+		time.Sleep(grace)
 		w.Jobs.Close()
 		w.Bus.Close()
 	}
@@ -174,7 +176,7 @@ func (o office) Close(ctx context.Context) {
 	for end := time.Now().Add(ackWait); w.hasLeases() && time.Now().Before(end) && clock.Sleep(ctx, ackWait/50, nil); {
 		continue
 	}
-	o.closeWorks()
+	o.closeWorks(ackWait / 20)
 }
 
 func (w *Works) hasLeases() bool {

@@ -60,6 +60,10 @@ func (j *Jobs) change(do func(*commit) error) error {
 	case err := <-j.submit(do):
 		return err
 	case <-time.After(confirmWithin):
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		j.failing = true // until that commit has ended
+		clock.Nudge(j.wake)
 		return unconfirmed(errors.New("it has not answered in time"))
 	}
 }

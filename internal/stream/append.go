@@ -21,8 +21,12 @@ const (
 	recordOverhead = 100 // what the server stores beside a subject and data
 )
 
-// partsHeader counts the parts of a record that is larger than an external server's messages.
-const partsHeader = "Weir-Parts"
+const (
+	// partsHeader counts the parts of a record that is larger than an external server's messages.
+	partsHeader = "Weir-Parts"
+	// writeHeader tells one write to a shared journal from all others.
+	writeHeader = "Weir-Write"
+)
 
 func (j *Journal) partPrefix(part int) string { return j.root + strconv.Itoa(part) + "." }
 
@@ -44,7 +48,8 @@ func (j *Journal) Append(records ...Record) error {
 		if size += n * recordOverhead; atomic {
 			size *= 2
 		}
-		if err := j.change(size, func(ctx context.Context) error { return j.commit(ctx, records[:n], parts, atomic) }); err != nil {
+		write := rand.Text()
+		if err := j.change(size, func(ctx context.Context) error { return j.commit(ctx, records[:n], parts, atomic, write) }); err != nil {
 			return err
 		}
 		records = records[n:]
@@ -64,11 +69,32 @@ func (j *Journal) split(parts []*nats.Msg, r *Record, size int) []*nats.Msg {
 	return parts
 }
 
-func (j *Journal) commit(ctx context.Context, records []Record, parts []*nats.Msg, atomic bool) error {
-	last, batch := j.Last(), ""
-	if atomic {
-		batch = rand.Text()
+// commit may be called again for the same write, which is stored once.
+func (j *Journal) commit(ctx context.Context, records []Record, parts []*nats.Msg, atomic bool, write string) error {
+	last := j.Last()
+	if j.engine.shared != nil {
+		parts[len(parts)-1].Header.Set(writeHeader, write)
 	}
+	err := j.sendAll(ctx, parts, last, atomic)
+	if j.engine.shared != nil && hasCode(err, jetstream.JSErrCodeStreamWrongLastSequence, errWrongSequence) {
+		err = j.findWrite(ctx, write, last+1, last+uint64(len(parts)))
+	}
+	if err != nil {
+		return err
+	}
+	if err := j.folder.sync(); err != nil {
+		return err
+	}
+	for i := range records {
+		records[i].Seq = last + 1
+		last = records[i].end()
+		j.note(records[i])
+	}
+	return nil
+}
+
+func (j *Journal) sendAll(ctx context.Context, parts []*nats.Msg, last uint64, atomic bool) error {
+	batch := rand.Text()
 	for i, msg := range parts {
 		final := i == len(parts)-1
 		if i == 0 || !atomic { // so that nothing is stored behind a record that this process does not know of
@@ -85,15 +111,29 @@ func (j *Journal) commit(ctx context.Context, records []Record, parts []*nats.Ms
 			return err
 		}
 	}
-	if err := j.folder.sync(); err != nil {
+	return nil
+}
+
+// errWrongSequence is a cluster's other code for that.
+const errWrongSequence jetstream.ErrorCode = 10164
+
+// findWrite returns nil if what has taken a write's place is an earlier try of that write.
+func (j *Journal) findWrite(ctx context.Context, write string, first, last uint64) error {
+	info, err := j.engine.js.Stream(ctx, j.config.Name)
+	if err != nil {
 		return err
 	}
-	for i := range records {
-		records[i].Seq = last + 1
-		last = records[i].end()
-		j.note(records[i])
+	switch end := info.CachedInfo().State.LastSeq; {
+	case end+1 < first:
+		return final{errBehind}
+	case end < first: // it is still being voted on
+		return errSilent
+	case end == last:
+		if msg, err := j.stream.GetMsg(ctx, last); err != nil || msg.Header.Get(writeHeader) == write {
+			return err
+		}
 	}
-	return nil
+	return final{ErrLateArrivals}
 }
 
 // send waits for the server's word only on the final message, which fails if an earlier one has.

@@ -63,7 +63,11 @@ func (j *Journal) Delete(r Record) error {
 	j.counting.Unlock()
 	return j.drop(r.Subject, func(ctx context.Context) (err error) {
 		for seq := r.Seq; seq <= r.end() && err == nil; seq++ {
-			err = j.stream.DeleteMsg(ctx, seq)
+			if err = j.stream.DeleteMsg(ctx, seq); errors.Is(err, jetstream.ErrMsgDeleteUnsuccessful) && j.engine.shared != nil {
+				if _, lookErr := j.stream.GetMsg(ctx, seq); errors.Is(lookErr, jetstream.ErrMsgNotFound) { // after an earlier try
+					err = nil
+				}
+			}
 		}
 		return err
 	})

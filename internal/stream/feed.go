@@ -87,7 +87,7 @@ func Follow(e *Engine, name string, keep Keep, follower Follower) (*Feed, error)
 // Append adds a record, and tells the other nodes. It may be there twice, and after an error it may be there too.
 func (f *Feed) Append(name string, record []byte) error {
 	msg := &nats.Msg{Subject: f.prefix + Word(name), Data: record, Header: nats.Header{writerHeader: {f.engine.Process()}}}
-	return insist(f.engine.calls(), sharedTimeout, func(ctx context.Context) error {
+	return insist(f.engine.calls(), firstTry, sharedTimeout, func(ctx context.Context) error {
 		stored, err := f.engine.js.PublishMsg(ctx, msg)
 		if err == nil { // those who miss this find the record when they next poll
 			_ = f.engine.conn.Publish(f.news.Subject, strconv.AppendUint(nil, stored.Sequence, 10))
@@ -133,7 +133,7 @@ func (f *Feed) poll(follower Follower) (last uint64, err error) {
 	if err := f.engine.shared.vet(); err != nil {
 		return 0, err
 	}
-	if err := f.engine.insist(f.declare); err != nil {
+	if err := f.engine.ask(f.declare); err != nil {
 		return 0, err
 	}
 	info := f.stream.CachedInfo()

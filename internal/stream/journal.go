@@ -64,7 +64,7 @@ func OpenJournal(e *Engine, name string, use Use) (*Journal, error) {
 		err = e.attempt(0, j.reload)
 	} else {
 		j.prefix, j.config.AllowRollup = j.partPrefix(0), true
-		err = e.insist(j.fence)
+		err = e.ask(j.fence)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the journal of %s: %w", name, err)

@@ -28,7 +28,7 @@ func (l *Lease) Read() (value []byte, revision uint64, err error) {
 		return nil, 0, err
 	}
 	if l.rows.stream == nil {
-		if err := e.insist(l.rows.declare); err != nil {
+		if err := e.ask(l.rows.declare); err != nil {
 			return nil, 0, err
 		}
 	}

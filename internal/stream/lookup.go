@@ -20,7 +20,7 @@ func (j *Journal) Get(seq uint64) ([]byte, error) {
 
 // lookUp asks the stream's leader for a record. It returns the zero one if there is none.
 func (s *sequence) lookUp(ask func(context.Context) (*jetstream.RawStreamMsg, error)) (r Record, err error) {
-	err = s.engine.insist(func(ctx context.Context) error {
+	err = s.engine.ask(func(ctx context.Context) error {
 		msg, err := ask(ctx)
 		if r = (Record{}); errors.Is(err, jetstream.ErrMsgNotFound) {
 			return nil

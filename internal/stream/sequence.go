@@ -117,7 +117,7 @@ func hasCode(err error, codes ...jetstream.ErrorCode) bool {
 
 // replay declares the stream, and visits all of its records.
 func (s *sequence) replay(visit func(Record) error) error {
-	err := s.engine.insist(s.declare)
+	err := s.engine.ask(s.declare)
 	if err == nil {
 		err = s.folder.adopt()
 	}

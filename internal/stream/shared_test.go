@@ -129,6 +129,23 @@ func TestAFormerOwnerStoresNothing(t *testing.T) {
 	next.expect(next.Read(0, next.Last(), ">"), kept)
 }
 
+func TestAWriteThatIsMadeAgainIsStoredOnce(t *testing.T) {
+	t.Parallel()
+	d, _ := takeOver(t, external(t)(), Payload)
+	records := []Record{{Subject: "a", Data: []byte("1")}, {Subject: "a", Data: []byte("2")}}
+	try := func(write string) error {
+		return d.commit(t.Context(), records, d.split(d.split(nil, &records[0], 1), &records[1], 1), true, write)
+	}
+	before := d.Last()
+	d.must(try("unanswered"))
+	d.last.Store(before)
+	if err := try("another"); !errors.Is(err, ErrLateArrivals) {
+		t.Error(err)
+	}
+	d.must(try("unanswered"))
+	d.expect(d.Read(0, before+10, ">"), records)
+}
+
 func TestALeaseIsWrittenByOneOfTwo(t *testing.T) {
 	t.Parallel()
 	connect := external(t)

@@ -22,11 +22,11 @@ const (
 	startTimeout = 30 * time.Second
 	writeTimeout = 10 * time.Second
 
-	// A shared server says nothing while it has no leader, so a call is given up sooner, and made again if it can be.
+	// A shared server says nothing while it has no leader, so a call is soon made again.
 	sharedTimeout = 2 * time.Second
 	slowestWrite  = 4 << 20 // bytes a second
 	firstTry      = 400 * time.Millisecond
-	insistFor     = 5 * time.Second
+	insistFor     = 4500 * time.Millisecond // which is over before a publisher's patience
 	retryEvery    = 50 * time.Millisecond
 )
 
@@ -87,30 +87,39 @@ func within(ctx context.Context, timeout time.Duration, call func(context.Contex
 	return err
 }
 
-// attempt makes a change of about this size, once.
+// attempt makes a change of about this size: once on the node's own server, and on a shared one until it has a leader.
 func (e *Engine) attempt(bytes int, change func(context.Context) error) error {
 	if e.shared != nil {
-		return within(e.calls(), sharedTimeout+time.Duration(bytes)*time.Second/slowestWrite, change)
+		sending := time.Duration(bytes) * time.Second / slowestWrite
+		return insist(e.calls(), firstTry+sending, insistFor+sending, change)
 	}
 	return e.host.attempt(func() error { return within(e.calls(), writeTimeout, change) })
 }
 
-// insist makes a call that does no harm if it is made twice or arrives late.
-func (e *Engine) insist(call func(context.Context) error) (err error) {
+// ask makes a call that changes nothing, or nothing the second time.
+func (e *Engine) ask(call func(context.Context) error) (err error) {
 	if e.shared == nil {
 		return within(e.calls(), startTimeout, call)
 	}
-	return insist(e.calls(), insistFor, call)
+	return insist(e.calls(), firstTry, insistFor, call)
 }
 
-func insist(ctx context.Context, patience time.Duration, call func(context.Context) error) (err error) {
+// A final error is one that another try would get too.
+type final struct{ error }
+
+func (f final) Unwrap() error { return f.error }
+
+// The server's codes for a lack of room.
+var noRoomCodes = []jetstream.ErrorCode{10002, 10023, 10047, 10077}
+
+func insist(ctx context.Context, timeout, patience time.Duration, call func(context.Context) error) (err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, patience, errSilent)
 	defer cancel()
-	for timeout := firstTry; ; {
+	for {
 		if err = within(ctx, timeout, call); errors.Is(err, errSilent) {
-			timeout *= 2
+			timeout += timeout / 2
 		}
-		if err == nil || !clock.Sleep(ctx, retryEvery, nil) {
+		if err == nil || errors.As(err, new(final)) || hasCode(err, noRoomCodes...) || !clock.Sleep(ctx, retryEvery, nil) {
 			return err
 		}
 	}
