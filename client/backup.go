@@ -51,7 +51,7 @@ type Restored struct {
 // Backup begins a backup of all that the node stores, and returns its file, which the caller closes. If the backup
 // fails midway, so does a read.
 func (c *Client) Backup(ctx context.Context) (io.ReadCloser, error) {
-	resp, err := c.do(ctx, http.MethodGet, "/v1/backup", nil) //nolint:bodyclose // the caller does
+	resp, err := c.do(ctx, http.MethodGet, "/v1/backup", nil)
 	if err != nil {
 		return nil, err
 	}
