@@ -84,6 +84,9 @@ func Open(store *stream.Engine, open Opener, cfg config.Bus, outlets Outlets) (*
 	if err != nil {
 		return nil, err
 	}
+	if remote, ok := b.engine.(Remote); ok {
+		b.room.remote, b.audience.remote = remote, remote
+	}
 	b.working, b.stopWorking = context.WithCancel(context.Background())
 	b.taking, b.stopTaking = context.WithCancel(b.working)
 	b.roster.Store(newRoster(&config.Config{Bus: cfg}, nil, errStarting))
@@ -146,9 +149,11 @@ func (b *Bus) Status() client.BusStatus {
 	limits := b.roster.Load().config.Bus
 	status := client.BusStatus{
 		Published: b.published.Load(), Duplicates: b.duplicates.Load(), Unrouted: b.unrouted.Load(), Refused: b.refused.Load(),
-		Delayed: b.later.count(""), Keys: b.keys.Len(), Bytes: b.room.store.Stored(), MaxBytes: int64(limits.MaxDisk), Groups: b.Groups().Groups,
+		Delayed: b.later.count(""), Keys: b.keys.Len(), Bytes: b.room.used(), MaxBytes: int64(limits.MaxDisk), Groups: b.Groups().Groups,
 	}
 	if left, why := b.room.left(limits, forPublishers); left <= 0 {
+		status.Full = why.Error()
+	} else if why := troubleOf(b.engine, ""); why != nil {
 		status.Full = why.Error()
 	}
 	status.Listeners, status.ListenersCut = b.audience.counts()

@@ -29,6 +29,8 @@ type commit struct {
 	*Bus
 	roster *roster
 	now    time.Time
+	// trouble says why the engine takes nothing now.
+	trouble error
 
 	due, delayed []*item
 	bytes        int64
@@ -40,7 +42,7 @@ func (b *Bus) commit(requests []*request) {
 	b.committing.Lock()
 	defer b.committing.Unlock()
 	b.commits++
-	c := commit{Bus: b, roster: b.roster.Load(), now: clock.Now(), firsts: map[dedupe.Hash]*item{}}
+	c := commit{Bus: b, roster: b.roster.Load(), now: clock.Now(), trouble: troubleOf(b.engine, ""), firsts: map[dedupe.Hash]*item{}}
 	c.rationDetached()
 	for _, req := range requests {
 		left, why := b.room.left(c.roster.config.Bus, req.claim)
@@ -72,7 +74,7 @@ func (c *commit) rationDetached() {
 		return
 	}
 	left, _ := c.room.left(c.roster.config.Bus, forPublishers)
-	crowded := c.room.store.Stored() > left/3
+	crowded := c.room.used() > left/3
 	for _, m := range c.roster.detached {
 		if m.group.sated == crowded {
 			continue
@@ -101,6 +103,8 @@ func (c *commit) admit(it *item, by claim, left int64, full error) {
 	err := c.roster.unsettled
 	switch {
 	case err != nil:
+	case c.trouble != nil && !delayed:
+		err = c.trouble
 	case c.bytes >= left && (!route.isEmpty() || it.To != "" || it.keyed || delayed):
 		err = full
 	case it.keyed && c.keys.Len()+len(c.firsts) >= c.roster.config.Bus.MaxKeys:
@@ -138,6 +142,8 @@ type backlog struct {
 	commit uint64
 	count  int
 	bytes  int64
+	// trouble says why the engine takes nothing for the group.
+	trouble error
 }
 
 // charge adds a message to its groups' backlogs, unless one of them is full.
@@ -146,6 +152,10 @@ func (c *commit) charge(to route, size int) error {
 		if m.backlog.commit != c.commits {
 			m.backlog.commit = c.commits
 			m.backlog.count, m.backlog.bytes = m.group.owed()
+			m.backlog.trouble = troubleOf(c.engine, m.group.name)
+		}
+		if m.backlog.trouble != nil {
+			return m.backlog.trouble
 		}
 		if !m.detached && m.limit.IsReachedBy(m.backlog.count, m.backlog.bytes) {
 			return fmt.Errorf("group %s is at its max_backlog of %s", m.group.name, m.limit)

@@ -20,6 +20,26 @@ type Engine interface {
 	Close()
 }
 
+// A Remote is an engine that keeps its messages at a broker, which can be down and has other publishers too.
+type Remote interface {
+	Engine
+	// Trouble says why a Publish would fail now, if that is known: for a group, or with no name for all.
+	Trouble(group string) error
+	// Stored returns the size of all backlogs.
+	Stored() int64
+	// Overhear has the other publishers' messages shown to a function, or with nil no longer. It does not wait,
+	// but returns how to wait until that has begun.
+	Overhear(func(*message.Message)) (await func())
+}
+
+// troubleOf is [Remote.Trouble] for any engine.
+func troubleOf(e Engine, group string) error {
+	if remote, ok := e.(Remote); ok {
+		return remote.Trouble(group)
+	}
+	return nil
+}
+
 // A Queue holds one group's messages, in the order in which they were published.
 type Queue interface {
 	// Fetch returns the next few messages, or none without waiting for more. It returns each once, and again
@@ -38,4 +58,6 @@ type Queue interface {
 type Delivery struct {
 	*message.Message
 	Tag uint64
+	// Fault, if there is one, makes it a dead letter at once.
+	Fault string
 }

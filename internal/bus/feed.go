@@ -202,6 +202,9 @@ func (g *group) skip(tasks []*task) {
 // shape applies a group's where and transform.
 func shape(cfg *config.Group, c *Copy) (wanted bool, err error) {
 	defer exchange.Recover(&err)
+	if c.Fault != "" {
+		return false, errors.New(c.Fault)
+	}
 	subject := template.Subject{Topic: c.Topic, Header: c.Header, Body: c.Data}
 	if c.Shaped, c.ShapedHeader = c.Body, c.Header; cfg.Where.IsSet() {
 		if wanted, err = cfg.Where.Holds(subject); err != nil {

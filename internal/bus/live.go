@@ -23,6 +23,8 @@ type audience struct {
 	listeners map[*Listener]bool
 	route     func(topic string) []*Listener // nil after a change
 	cut       uint64
+	// remote is the engine, if it has other publishers. It is overheard while anybody listens.
+	remote Remote
 }
 
 // A Listener is told of messages as they are published. Nothing is stored for it.
@@ -40,7 +42,8 @@ type Listener struct {
 
 // Listen returns a listener, which must be closed.
 func (b *Bus) Listen(topics topic.Patterns) (*Listener, error) {
-	a := &b.audience
+	a, await := &b.audience, func() {}
+	defer func() { await() }() // without the lock
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if b.taking.Err() != nil {
@@ -51,7 +54,9 @@ func (b *Bus) Listen(topics topic.Patterns) (*Listener, error) {
 	}
 	l := &Listener{audience: a, topics: topics, arrivals: make(chan struct{}, 1)}
 	l.Ended, l.end = context.WithCancelCause(b.taking)
-	a.listeners[l], a.route = true, nil
+	if a.listeners[l], a.route = true, nil; a.remote != nil {
+		await = a.remote.Overhear(func(m *message.Message) { a.broadcast([]*message.Message{m}) })
+	}
 	return l, nil
 }
 
@@ -76,7 +81,9 @@ func (l *Listener) Close() {
 func (l *Listener) leave(cause error) {
 	delete(l.audience.listeners, l)
 	l.audience.route, l.unread = nil, nil
-	l.end(cause)
+	if l.end(cause); len(l.audience.listeners) == 0 && l.audience.remote != nil {
+		l.audience.remote.Overhear(nil)
+	}
 }
 
 // broadcast never waits. A listener who has not taken enough of the earlier messages is cut off.

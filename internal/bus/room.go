@@ -31,6 +31,8 @@ const (
 // room watches max_disk and the file system.
 type room struct {
 	store *stream.Engine
+	// remote is the engine, if its backlogs are not in the store.
+	remote Remote
 
 	mu         sync.Mutex
 	looked     time.Time
@@ -43,17 +45,27 @@ var errDiskFull = errors.New("the disk is nearly full")
 // left returns how many more bytes may be written, and the error for those who come after that.
 func (r *room) left(limits config.Bus, c claim) (bytes int64, why error) {
 	free, size := r.disk()
+	used := r.used()
 	most, reserve := limits.MaxDisk, min(maxReserve, config.Size(size/4))
 	switch c {
 	case forConsumers: // who must be able to go on in what the ballast frees
 		most, reserve = most+most/4+4*config.MaxMessage, min(reserve/8, maxBallast/2)
+		used = r.store.Stored() // plain clients can fill a broker past any limit
 	case forMoves: // the store takes all or none; the part that a limit let in would be repeated with each try
 		return math.MaxInt64, nil
 	}
-	if bytes = int64(most) - r.store.Stored(); bytes <= free-int64(reserve) {
+	if bytes = int64(most) - used; bytes <= free-int64(reserve) {
 		return bytes, atMaxDisk(limits.MaxDisk)
 	}
 	return free - int64(reserve), errDiskFull
+}
+
+// used returns what counts toward max_disk.
+func (r *room) used() int64 {
+	if r.remote != nil {
+		return r.store.Stored() + r.remote.Stored()
+	}
+	return r.store.Stored()
 }
 
 type atMaxDisk config.Size

@@ -101,6 +101,7 @@ func (g *Group) check(r *report, path string, c *Config) {
 		r.refuse(path, "does nothing where weir itself is the consumer", "lease")
 	}
 	g.Add.check(r, path+".add", c.Filters)
+	c.Bus.RabbitMQ.checkGroup(r, path, g)
 	for key, templates := range g.templates() {
 		checkFillable(r, path+key, "message", MessageParams, templates)
 	}

@@ -97,7 +97,7 @@ func (d *Draft) Message(now time.Time) (*Message, *client.Error) {
 
 // CheckKeys checks a key for order and one for idempotency.
 func CheckKeys(order, idempotency string) error {
-	if len(order) > maxKey || !isLine(order) {
+	if len(order) > maxKey || !IsLine(order) {
 		return fmt.Errorf("a key is one line of at most %d bytes", maxKey)
 	}
 	if len(idempotency) > maxKey {
@@ -122,11 +122,12 @@ func (d *Draft) check() error {
 		if !httpguts.ValidHeaderFieldName(f.Name) {
 			return fmt.Errorf("%.100q is not a header's name", f.Name)
 		}
-		if !isLine(f.Value) {
+		if !IsLine(f.Value) {
 			return fmt.Errorf("the header %.100s is not one line of UTF-8", f.Name)
 		}
 	}
 	return cmp.Or(CheckKeys(d.Key, d.IdempotencyKey), topic.Check(d.Topic))
 }
 
-func isLine(text string) bool { return httpguts.ValidHeaderFieldValue(text) && utf8.ValidString(text) }
+// IsLine reports whether text can be the value of a header.
+func IsLine(text string) bool { return httpguts.ValidHeaderFieldValue(text) && utf8.ValidString(text) }

@@ -3,8 +3,14 @@ package node
 import (
 	"github.com/weirproxy/weir/internal/bus"
 	"github.com/weirproxy/weir/internal/bus/jetstream"
+	"github.com/weirproxy/weir/internal/bus/rabbitmq"
 	"github.com/weirproxy/weir/internal/config"
 )
 
 // engineFor returns the engine of topics and groups.
-func engineFor(config.Bus) bus.Opener { return jetstream.Open }
+func engineFor(cfg config.Bus) bus.Opener {
+	if cfg.RabbitMQ != nil {
+		return rabbitmq.Opener(*cfg.RabbitMQ)
+	}
+	return jetstream.Open
+}
