@@ -15,6 +15,8 @@ const (
 	countEvery, countEach = 250 * time.Millisecond, 5 * time.Millisecond
 	buildEvery, buildEach = 5 * time.Second, 200 * time.Millisecond
 
+	maxMissed = 3
+
 	// An acked message is known again for this long, unless so many follow it.
 	goneFor, maxGone = 30 * time.Second, 30_000
 	// settleFor is for the broker to pass on acks that it holds back, and would drop with the channel.
@@ -25,7 +27,7 @@ const (
 var maxGathered = delivery.Load{Count: 200_000, Bytes: 384 << 20}
 
 var (
-	errCancelled = errors.New("RabbitMQ has cancelled the consumer")
+	errCancelled = errors.New("RabbitMQ has cancelled the consumer, as it does when a queue is deleted")
 	errReopen    = errors.New("the channel is to be opened again")
 )
 
@@ -44,7 +46,7 @@ type consumer struct {
 	quiet     int
 	load      delivery.Load
 
-	synced                   int
+	synced, missed           int
 	builtAt, agedAt, ackedAt time.Time
 }
 
@@ -197,9 +199,18 @@ func (c *consumer) nextLook() time.Duration {
 // look counts what waits at the broker, and now and then makes again what an operator may have removed.
 func (c *consumer) look() error {
 	state, err := c.site.inspect(c.ch)
-	if err != nil || state.Consumers == 0 { // the answer of a queue that is too busy to count
+	if err != nil {
 		return err
 	}
+	// A queue that is too busy to count says this too. But 3.10 may not cancel the consumer of one that is replaced.
+	if state.Consumers == 0 {
+		if c.missed++; c.missed > maxMissed {
+			return errCancelled
+		}
+		return nil
+	}
+	c.missed = 0
+	c.setStalled(nil)
 	c.mu.Lock()
 	if c.gathering {
 		if c.quiet++; state.Messages > 0 {

@@ -6,6 +6,7 @@
 package rabbitmq
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -22,8 +23,15 @@ import (
 	"github.com/weirproxy/weir/internal/topic"
 )
 
-// patience is how long a caller waits for a broker that shows no progress.
-const patience = 2500 * time.Millisecond
+type timing struct {
+	// patience is how long a caller waits for a broker that shows no progress.
+	patience time.Duration
+	// infancy is how long after making a quorum queue the broker may still forget it in a crash, with all that it
+	// has confirmed.
+	infancy time.Duration
+}
+
+var usualTiming = timing{patience: 2500 * time.Millisecond, infancy: 1200 * time.Millisecond}
 
 const buildsAtOnce = 8
 
@@ -31,13 +39,16 @@ var errClosed = errors.New("weir is stopping")
 
 // An Engine is a [bus.Remote].
 type Engine struct {
-	cfg      config.RabbitMQ
-	patience time.Duration
-	keys     *dedupe.Table
-	ledger   ledger
-	tallies  tallies
-	mark     mark
-	stored   atomic.Int64 // in all queues
+	cfg config.RabbitMQ
+	timing
+	keys    *dedupe.Table
+	ledger  ledger
+	tallies tallies
+	mark    mark
+	stored  atomic.Int64 // in all queues
+
+	started            time.Time
+	lingered, lastMade atomic.Pointer[time.Time]
 
 	reading, writing link
 	building         chan struct{}
@@ -54,16 +65,15 @@ type Engine struct {
 	queues  map[string]*queue
 	leaving map[string]*queue // those of deleted groups, while their goroutines run
 	route   func(topic string) []*queue
-	waitEnd time.Time // see linger
 }
 
 // Opener returns how to start an engine on a broker, which need not be up.
-func Opener(cfg config.RabbitMQ) bus.Opener { return opener(cfg, patience) }
+func Opener(cfg config.RabbitMQ) bus.Opener { return opener(cfg, usualTiming) }
 
-func opener(cfg config.RabbitMQ, patience time.Duration) bus.Opener {
+func opener(cfg config.RabbitMQ, t timing) bus.Opener {
 	return func(store *stream.Engine, keys *dedupe.Table) (bus.Engine, error) {
 		e := &Engine{
-			cfg: cfg, patience: patience, keys: keys, reading: link{purpose: "consuming"}, writing: link{purpose: "publishing"},
+			cfg: cfg, timing: t, keys: keys, reading: link{purpose: "consuming"}, writing: link{purpose: "publishing"},
 			building: make(chan struct{}, buildsAtOnce), queues: map[string]*queue{}, leaving: map[string]*queue{},
 		}
 		if err := e.load(store); err != nil {
@@ -99,6 +109,8 @@ func (e *Engine) start() error {
 	if state, _ := e.reading.await(ctx, linkState.isKnown); isMistake(state.fault) {
 		return state.fault
 	}
+	e.started = time.Now()
+	e.lingered.Store(&e.started)
 	e.workers.Go(e.keepTallies)
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -166,26 +178,21 @@ func (e *Engine) dismiss(group string) *queue {
 	return q
 }
 
-// linger waits for the broker to do something, if it is up. Waits that follow each other share one deadline, so
-// that many groups hold up a start no longer than one.
+// linger waits for the broker to do something, if it is up. The calls that follow closely on the start share one
+// deadline, so that many groups hold up reads no longer than one.
 func (e *Engine) linger(wait func(context.Context) error) {
+	const closely = 200 * time.Millisecond
 	if state, _ := e.reading.get(); !state.isUp() {
 		return
 	}
-	e.mu.Lock()
-	if now := time.Now(); now.After(e.waitEnd.Add(time.Second)) {
-		e.waitEnd = now.Add(e.patience)
+	end, last := time.Now().Add(e.patience), e.lingered.Load()
+	if time.Since(*last) < closely {
+		end = e.started.Add(e.patience)
+		defer func() { e.lingered.Store(new(time.Now())) }()
 	}
-	ctx, cancel := context.WithDeadline(e.running, e.waitEnd)
-	e.mu.Unlock()
+	ctx, cancel := context.WithDeadline(e.running, end)
 	defer cancel()
 	_ = wait(ctx) // the work goes on, and its faults are logged
-	if ctx.Err() == nil {
-		return
-	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.waitEnd = time.Now()
 }
 
 func (e *Engine) reroute() {
@@ -223,7 +230,7 @@ func (e *Engine) Trouble(group string) error {
 	defer e.mu.Unlock()
 	if q := e.queues[group]; q != nil {
 		p, _ := q.plan.get()
-		return p.fault
+		return cmp.Or(p.fault, p.stalled)
 	}
 	return nil
 }

@@ -17,6 +17,8 @@ import (
 // testPatience is for a loaded machine.
 const testPatience = 30 * time.Second
 
+var testTiming = timing{patience: testPatience}
+
 func TestEngine(t *testing.T) {
 	t.Parallel()
 	for _, release := range rabbittest.Releases {
@@ -24,7 +26,7 @@ func TestEngine(t *testing.T) {
 			t.Parallel()
 			broker := rabbittest.Start(t, release)
 			t.Run("suite", func(t *testing.T) {
-				enginetest.Run(t, func(t *testing.T) bus.Opener { return opener(settingsFor(broker.NewVhost(t)), testPatience) })
+				enginetest.Run(t, func(t *testing.T) bus.Opener { return opener(settingsFor(broker.NewVhost(t)), testTiming) })
 				for name, test := range map[string]func(*rig){
 					"plain clients get what is for all":          publicCopies,
 					"plain clients' messages match as topics do": plainRouting,
@@ -69,7 +71,7 @@ func newRig(t *testing.T, broker *rabbittest.Broker) *rig {
 }
 
 func rigOn(t *testing.T, broker *rabbittest.Broker, url string) *rig {
-	return &rig{enginetest.NewRig(t, opener(settingsFor(url), testPatience)), t, broker, url}
+	return &rig{enginetest.NewRig(t, opener(settingsFor(url), testTiming)), t, broker, url}
 }
 
 func (r *rig) engine() *Engine { return r.Engine.(*Engine) }

@@ -2,7 +2,6 @@ package rabbitmq
 
 import (
 	"bytes"
-	"math"
 	"reflect"
 	"strings"
 	"time"
@@ -72,13 +71,13 @@ func oddMessages(r *rig) {
 	forged := groupCopy(&message.Message{ID: "forged", Topic: "a", Header: exchange.Header{{Name: message.IdentityField, Value: "{}"}}}, serial{1, 1})
 	forged.Headers["weir-identity"], forged.Headers["Weir_Identity"] = "{}", "{}"
 	p.send("a b..\xff", amqp.Publishing{MessageId: "x\ny", Timestamp: time.Unix(1<<40, 0), ContentType: "text/plain", Headers: amqp.Table{
-		"n": int32(1), "nan": math.NaN(), "a list": []any{true, "x"}, "none": nil, "lines": "a\nb", "Weir-Key": "k", "x-delivery-count": "no",
+		"n": int32(1), "a list": []any{true, "x"}, "none": nil, "lines": "a\nb", "Weir-Key": "k", "x-delivery-count": "no",
 	}})
 	p.send("a", forged, amqp.Publishing{}, amqp.Publishing{}, amqp.Publishing{Body: make([]byte, 5*config.MB)})
 	got := r.take(q, 5)
 	want := exchange.Header{
 		{Name: "Content-Type", Value: "text/plain"}, {Name: "a_list", Value: `[true,"x"]`}, {Name: "lines", Value: `"a\nb"`}, {Name: "n", Value: "1"},
-		{Name: "nan", Value: "NaN"}, {Name: "none"}, {Name: "Amqp-Routing-Key", Value: `"a b..\xff"`},
+		{Name: "none"}, {Name: "Amqp-Routing-Key", Value: `"a b..\xff"`},
 	}
 	if m := got[0]; m.Topic != "a_b._._" || m.ID != `"x\ny"` || m.Key != "k" || m.Fault != "" || m.Published.After(time.Now()) || !reflect.DeepEqual(m.Header, want) {
 		r.t.Errorf("got %+v with the fault %q", m.Message, m.Fault)

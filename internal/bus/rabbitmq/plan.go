@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -21,6 +22,9 @@ type plan struct {
 	wanted, built int
 	// fault is why the broker has refused the last build.
 	fault error
+	// stalled says that the queue has not confirmed a publish, nor shown any life since.
+	stalled error
+	made    time.Time // its queue, if that was since the start
 }
 
 func (p plan) isPending() bool { return p.doomed || p.built < p.wanted }
@@ -45,8 +49,25 @@ func (q *queue) doom() {
 
 // awaitPlan returns when the site is as planned, or the group has been deleted.
 func (q *queue) awaitPlan(ctx context.Context) error {
-	p, err := q.plan.await(ctx, func(p plan) bool { return p.built == p.wanted || p.fault != nil || p.doomed })
-	return cmp.Or(err, p.fault)
+	p, err := q.plan.await(ctx, func(p plan) bool { return p.built == p.wanted || p.fault != nil || p.stalled != nil || p.doomed })
+	return cmp.Or(err, p.fault, p.stalled)
+}
+
+// setStalled changes the plan only if need be, since that wakes the goroutine.
+func (q *queue) setStalled(why error) {
+	if p, _ := q.plan.get(); (p.stalled == nil) != (why == nil) {
+		q.plan.update(func(p *plan) { p.stalled = why })
+	}
+}
+
+// youth returns how much longer a crash could undo a new queue. The broker saves its list of queues when that is
+// at rest, so others that are made soon after put it off.
+func (q *queue) youth() time.Duration {
+	p, _ := q.plan.get()
+	if time.Since(p.made) > 2*q.engine.infancy {
+		return 0
+	}
+	return min(q.engine.infancy-time.Since(*q.engine.lastMade.Load()), 2*q.engine.infancy-time.Since(p.made))
 }
 
 // errRazed ends the goroutine of a deleted group.
@@ -91,7 +112,9 @@ func (q *queue) build(conn *connection) error {
 func (q *queue) bind(conn *connection, keys []string) error {
 	e, exchange := q.engine, q.engine.cfg.Exchange
 	old := e.ledger.get(q.group)
-	if old.Site == q.site && codeOf(conn.briefly(func(ch *amqp.Channel) error { _, err := q.site.inspect(ch); return err })) == amqp.NotFound {
+	isNew := old.Site != q.site
+	if !isNew && codeOf(conn.briefly(func(ch *amqp.Channel) error { _, err := q.site.inspect(ch); return err })) == amqp.NotFound {
+		isNew = true
 		slog.Error("a group's queue has vanished from RabbitMQ, with all that it held; making a new one", "group", q.group, "queue", q.site)
 	}
 	if err := declareExchange(conn, exchange); err != nil {
@@ -100,6 +123,10 @@ func (q *queue) bind(conn *connection, keys []string) error {
 	return conn.briefly(func(ch *amqp.Channel) error {
 		if err := q.site.build(ch, e.mark); err != nil {
 			return err
+		}
+		if now := time.Now(); isNew {
+			e.lastMade.Store(&now)
+			q.plan.update(func(p *plan) { p.made = now })
 		}
 		var kept []string
 		for _, key := range old.Bindings {

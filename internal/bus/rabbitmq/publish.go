@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/weirproxy/weir/internal/clock"
 	"github.com/weirproxy/weir/internal/dedupe"
 	"github.com/weirproxy/weir/internal/message"
 )
@@ -195,6 +196,11 @@ func (e *Engine) prepare(ctx context.Context, f *flight) (*connection, error) {
 	for q := range f.queues {
 		if err := q.awaitPlan(ctx); err != nil {
 			return nil, err
+		}
+		for ; q.youth() > 0; f.stir() {
+			if !clock.Sleep(ctx, q.youth(), nil) {
+				return nil, context.Cause(ctx)
+			}
 		}
 		if p, _ := q.plan.get(); p.doomed {
 			f.parcels = slices.DeleteFunc(f.parcels, func(p parcel) bool { return p.queue == q })

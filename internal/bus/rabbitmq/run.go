@@ -38,10 +38,7 @@ func (q *queue) run() {
 			q.sent.update(func(s *ackState) { s.fault = err })
 			return
 		}
-		if conn.IsClosed() { // which the link reports
-			continue
-		}
-		if errors.Is(err, errReopen) {
+		if conn.IsClosed() || errors.Is(err, errReopen) { // the link reports the former
 			continue
 		}
 		q.sent.update(func(s *ackState) { s.fault = err })
@@ -103,8 +100,9 @@ func (q *queue) standBy(conn *connection) error {
 	}
 	return conn.briefly(func(ch *amqp.Channel) error {
 		state, err := q.site.inspect(ch)
-		if err == nil {
+		if err == nil && state.Consumers > 0 {
 			q.recount(state.Messages)
+			q.setStalled(nil)
 		}
 		return err
 	})

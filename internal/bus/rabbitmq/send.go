@@ -2,6 +2,7 @@ package rabbitmq
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -11,7 +12,7 @@ import (
 const (
 	sendAtOnce = 2048
 	// confirmWithin is how long a broker that has no alarm may keep the one channel waiting.
-	confirmWithin = 20 * time.Second
+	confirmWithin = 10 * time.Second
 )
 
 var (
@@ -79,7 +80,7 @@ func (e *Engine) sendSome(f *flight, parcels []parcel) (left []parcel, err error
 		confirms = append(confirms, confirm)
 		f.stir()
 	}
-	e.awaitConfirms(f, confirms)
+	e.awaitConfirms(f, parcels, confirms)
 	missing := map[string]bool{}
 	for len(s.returns) > 0 {
 		missing[(<-s.returns).Exchange] = true
@@ -109,17 +110,21 @@ func (e *Engine) sendSome(f *flight, parcels []parcel) (left []parcel, err error
 	return left, errReturned
 }
 
-// awaitConfirms returns when each has come or the channel has closed.
-func (e *Engine) awaitConfirms(f *flight, confirms []*amqp.DeferredConfirmation) {
+// awaitConfirms returns when each has come or the channel has closed. A queue that keeps it waiting is
+// left out from then on, so that other groups go on.
+func (e *Engine) awaitConfirms(f *flight, parcels []parcel, confirms []*amqp.DeferredConfirmation) {
 	overdue := time.NewTicker(confirmWithin / 4)
 	defer overdue.Stop()
 	for len(confirms) > 0 {
 		select {
 		case <-confirms[0].Done():
-			confirms = confirms[1:]
+			parcels, confirms = parcels[1:], confirms[1:]
 			f.stir()
 		case <-overdue.C:
 			if state, _ := e.writing.get(); state.fault == nil && f.silence() > max(confirmWithin, e.patience) {
+				if q := parcels[0].queue; q != nil {
+					q.setStalled(fmt.Errorf("RabbitMQ's queue %s confirms nothing, as when it has no leader", q.site))
+				}
 				e.sender.conn.socket.Close()
 			}
 		}

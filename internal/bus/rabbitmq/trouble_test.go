@@ -160,12 +160,13 @@ func ackTimeout(t *testing.T, broker *rabbittest.Broker) {
 	broker.Eval(t, set, 500, 100)
 	r := newRig(t, broker)
 	r.interrupt(func() {
-		broker.Eval(t, set, 1_800_000, 60_000) // for later channels
 		r.awaitLoss("g")
+		broker.Eval(t, set, 1_800_000, 60_000) // for later channels
 	}, func() {})
 }
 
 func crash(r *rig) {
+	r.engine().infancy = usualTiming.infancy
 	r.Declare("deleted", "b")
 	r.Declare("changed", "b")
 	r.Fill("b", 1, 1)
@@ -238,7 +239,7 @@ func mistakes(r *rig) {
 		"exchange fan: PRECO": fan,
 	} {
 		start := time.Now()
-		e, err := opener(cfg, testPatience)(r.Store, r.Keys)
+		e, err := opener(cfg, testTiming)(r.Store, r.Keys)
 		if err == nil {
 			e.Close()
 		}
