@@ -29,6 +29,8 @@ type shelf struct {
 	mu     sync.Mutex
 	slots  map[string]slot // by subject
 	counts map[string]int  // by the word for a group
+	spared *spared         // nil unless a backup is under way
+	held   time.Time       // since when, by a restore
 }
 
 type slot struct {
@@ -50,7 +52,11 @@ func subjectFor(m *message.Message, now time.Time) string {
 	if i := slices.IndexFunc(slotWidths, func(width time.Duration) bool { return due.Sub(now) > 2*width }); i >= 0 {
 		at, kind = due.Truncate(slotWidths[i]), wider
 	}
-	return strconv.FormatInt(at.UnixMilli(), 10) + kind + wordFor(m.To)
+	return subjectOf(at, kind, m.To)
+}
+
+func subjectOf(at time.Time, kind, group string) string {
+	return strconv.FormatInt(at.UnixMilli(), 10) + kind + wordFor(group)
 }
 
 func dueOf(m *message.Message) time.Time {
@@ -156,6 +162,9 @@ func (s *shelf) drop(group string) error {
 func (s *shelf) first() (subject string, in time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if !s.held.IsZero() || s.spared.isFull() {
+		return "", finestSlot
+	}
 	in, now := time.Second, time.Now() // the wall clock may be set meanwhile
 	for name, slot := range s.slots {
 		if until := slot.at.Sub(now); until < in || until == in && strings.Contains(name, wider) {
@@ -201,6 +210,7 @@ func (s *shelf) release(subject string, publish func([]*message.Message) error) 
 		err = onward(messages)
 	}
 	if err == nil {
+		s.spare(records)
 		err = s.journal.Shift(records)
 	}
 	return err
