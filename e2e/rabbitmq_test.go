@@ -26,8 +26,8 @@ func TestRabbitMQ(t *testing.T) {
 	t.Run("a plain client purges the cache, is heard, and consumes", func(t *testing.T) { withPlainClient(t, broker.NewVhost(t)) })
 	t.Run("over TLS, past a node that is down", func(t *testing.T) {
 		url := strings.NewReplacer("amqp:", "amqps:", broker.Addr, secure).Replace(broker.NewVhost(t))
-		u := &busUser{startWeir(t, "bus: {rabbitmq: {url: ['amqps://127.0.0.1:%s', %q], tls: {ca: %q}}}\ngroups: {g: {topics: [a]}}",
-			storetest.FreePort(), url, cert.CertFile), t}
+		u := &busUser{weir: startWeir(t, "bus: {rabbitmq: {url: ['amqps://127.0.0.1:%s', %q], tls: {ca: %q}}}\ngroups: {g: {topics: [a]}}",
+			storetest.FreePort(), url, cert.CertFile), t: t}
 		u.publishSoon("a", "1")
 		u.gets("g", "1")
 	})
@@ -76,7 +76,7 @@ groups:
 func startPrices(t *testing.T, url string) *busUser {
 	var fetches atomic.Int32
 	backend := startServer(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, fetches.Add(1)) })
-	return &busUser{startWeir(t, pricesOnRabbitMQ, url, backend), t}
+	return &busUser{weir: startWeir(t, pricesOnRabbitMQ, url, backend), t: t}
 }
 
 func withPlainClient(t *testing.T, url string) {

@@ -2,7 +2,7 @@ package config
 
 import (
 	"net/url"
-	"slices"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -45,8 +45,7 @@ func (c *Config) checkRabbitMQ(r *report) {
 	r.require(len(q.URL) > 0, path, "give a url, such as amqp://user:password@10.0.0.1:5672/vhost")
 	for _, text := range q.URL {
 		u, err := url.Parse(string(text)) // whose error would quote a password
-		if err != nil || !slices.Contains([]string{"amqp", "amqps"}, u.Scheme) || u.Hostname() == "" || u.Fragment != "" ||
-			strings.Contains(u.EscapedPath()+u.RawQuery, "@") || strings.Contains(string(text), " ") {
+		if err != nil || !isAMQP(u) || strings.Contains(string(text), " ") {
 			r.fault(path, "write a URL such as amqp://user:password@10.0.0.1:5672/vhost, or amqps:// for TLS; in a password, write / ? and # as %%2F %%3F and %%23")
 			continue
 		}
@@ -60,6 +59,12 @@ func (c *Config) checkRabbitMQ(r *report) {
 	r.require(!strings.HasPrefix(q.Prefix(), "amq."), path+".queue_prefix", "RabbitMQ keeps names that start with amq. to itself; give another prefix, such as weir.")
 	r.require(q.Prefetch >= 1 && q.Prefetch <= 10_000, path+".prefetch", "must be from 1 to 10000")
 	r.require(q.Heartbeat >= time.Second && q.Heartbeat <= time.Minute && q.Heartbeat%time.Second == 0, path+".heartbeat", "must be whole seconds, from 1s to 1m")
+}
+
+// isAMQP also finds a password that has been taken for a port and a path.
+func isAMQP(u *url.URL) bool {
+	_, err := strconv.ParseUint("0"+u.Port(), 10, 16)
+	return err == nil && (u.Scheme == "amqp" || u.Scheme == "amqps") && u.Hostname() != "" && u.Fragment == "" && !strings.Contains(u.EscapedPath()+u.RawQuery, "@")
 }
 
 // checkGroup finds what the broker cannot do for a group. Without one it finds nothing.
