@@ -215,12 +215,8 @@ func TestADeadNodeIsReplaced(t *testing.T) {
 			f.nodes[other].insists("t", "1")
 
 			must(t, os.RemoveAll(f.dirs[dead]+"/weir-data"))
-			if sharing := f.sharing; rename {
-				f.sharing = func(node int) map[string]any {
-					keys := sharing(node)
-					keys["cluster"].(map[string]any)["name"] = "new"
-					return keys
-				}
+			if rename {
+				f.change("name", "new")
 				f.configure(fmt.Sprintf(oneGroup, ""), dead)
 			}
 			f.start(dead)
@@ -269,4 +265,24 @@ func TestAChangeOfEngineStrandsNothing(t *testing.T) {
 	must(t, f.nodes[0].stop())
 	alone()
 	refused("last ran with bus.cluster")
+}
+
+func TestANodeThatDoesNotFitSaysWhy(t *testing.T) {
+	cert := storetest.NewCertificate(t)
+	for key, value := range map[string]any{
+		"secret": "another", "name": "n0", "tls": map[string]string{"ca": cert.CertFile, "cert": cert.CertFile, "key": cert.KeyFile},
+	} {
+		t.Run(key, func(t *testing.T) {
+			t.Parallel()
+			f := newCluster(t, nil)
+			f.configure("", 0)
+			f.change(key, value)
+			f.configure("", 1)
+			f.start(0, 1)
+			var why string
+			if !eventually(func() bool { why = f.nodes[1].cluster().Error; return strings.Contains(why, "bus.cluster."+key) }) {
+				t.Error(why)
+			}
+		})
+	}
 }

@@ -54,6 +54,16 @@ func onNATS(t *testing.T, size int, keys any) *fleet {
 	return newFleet(t, size, func(int) map[string]any { return map[string]any{"nats": keys} })
 }
 
+// change gives a key of the cluster another value, in the files that are written from now on.
+func (f *fleet) change(key string, value any) {
+	sharing := f.sharing
+	f.sharing = func(node int) map[string]any {
+		keys := sharing(node)
+		keys["cluster"].(map[string]any)[key] = value
+		return keys
+	}
+}
+
 func (f *fleet) all() (nodes []int) {
 	for i := range f.nodes {
 		nodes = append(nodes, i)

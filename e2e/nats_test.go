@@ -1,7 +1,9 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -89,4 +91,35 @@ func TestNodesOnAnExternalNATSKeepNothingAndOutliveIt(t *testing.T) {
 	if _, err := u.call(http.MethodPost, "/v1/reload", ""); !strings.Contains(fmt.Sprint(err), "bus.nats: changing it needs a restart") {
 		t.Error(err)
 	}
+}
+
+func TestAForwardedPullWhoseReplyCannotBeSentSpendsNoAttempt(t *testing.T) {
+	t.Parallel()
+	f := onNATS(t, 2, map[string]any{"url": natstest.Start(t).URL(), "require_fsync": false})
+	_, other := f.run(oneGroup, "")
+	u := f.nodes[other]
+	for range 4 {
+		u.publish("t", strings.Repeat("\x01", 1<<20)) // which in base64 is more than the sockets hold
+	}
+	conn, err := net.Dial("tcp", u.api)
+	must(t, err)
+	must(t, conn.(*net.TCPConn).SetReadBuffer(1024))
+	fmt.Fprintf(conn, "POST /v1/groups/g/pull HTTP/1.1\r\nHost: weir\r\nAuthorization: Bearer %s\r\nContent-Length: 10\r\n\r\n{\"max\": 4}", u.token)
+	_, err = conn.Read(make([]byte, 10))
+	must(t, errors.Join(err, conn.Close()))
+	if again := u.pull("g", 4, "15s"); len(again) != 4 || again[0].Attempt != 1 {
+		t.Errorf("%d messages have come back", len(again))
+	}
+}
+
+func TestAReloadThatRemovesAGroupKeepsTheOwner(t *testing.T) {
+	t.Parallel()
+	f := onNATS(t, 2, map[string]any{"url": natstest.Start(t).URL(), "require_fsync": false})
+	owner, other := f.run("groups: {g: {topics: [t]}, gone: {topics: [t]}}")
+	f.nodes[other].publish("t", "1")
+	held := f.nodes[other].gets("g", "1")
+	f.configure(fmt.Sprintf(oneGroup, ""), owner)
+	ask[any](f.nodes[owner], http.StatusOK, "POST /v1/reload", "")
+	f.nodes[other].pull("g", 1, "1500ms") // which is time enough to hand over
+	f.nodes[other].ack("g", held...)
 }

@@ -1,8 +1,15 @@
 package api
 
 import (
+	"context"
+	"fmt"
+	"math"
+	"net/http"
 	"reflect"
 	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/desk"
@@ -26,7 +33,28 @@ func (a *API) forward(c *call) error {
 			return err
 		}
 	}
-	return a.node.Desk().Forward(vouched{c.Client, a, c, c.grant}, req, body, c.resp)
+	err := a.node.Desk().Forward(vouched{c.Client, a, c, c.grant}, req, body, c.resp)
+	if path, isPull := strings.CutSuffix(c.Path(), "/pull"); isPull && err == nil && c.resp.Status == http.StatusOK {
+		return a.watchPull(c, req, path)
+	}
+	return err
+}
+
+// watchPull gives back what a pull has leased, if its reply cannot be sent.
+func (a *API) watchPull(c *call, pull *desk.Request, path string) error {
+	if err := c.resp.Body.Gather(nil, math.MaxInt32); err != nil {
+		c.resp.Discard()
+		return refuse(http.StatusServiceUnavailable, "%v", err)
+	}
+	reply := c.resp.Body.Bytes
+	c.unsent = func() {
+		nack := &desk.Request{Method: http.MethodPost, Target: path + "/nack", Grant: pull.Grant}
+		body := fmt.Appendf(nil, `{"untried":true,"receipts":%s}`, gjson.GetBytes(reply, "*s.#.receipt").Raw) // of messages, or of jobs
+		var resp exchange.Response
+		_ = a.node.Desk().Forward(exchange.Until{Context: context.Background()}, nack, exchange.Whole(body), &resp) // or else the leases run out
+		resp.Body.Discard()
+	}
+	return nil
 }
 
 // A vouched client counts as gone once a reload has changed what its token may do.

@@ -131,7 +131,7 @@ func (m *Member) Call(client exchange.Client, call relay.Parcel) (relay.Parcel, 
 		}
 		wait := min(callWait-time.Since(start), hopeFor-time.Since(to.seen))
 		if wait <= 0 {
-			return relay.Parcel{}, noOwner(trouble)
+			return relay.Parcel{}, noOwner(cmp.Or(m.engine.Misfit(), trouble))
 		}
 		clock.Sleep(context.Background(), wait, changed)
 	}
@@ -192,7 +192,7 @@ func (m *Member) Status() client.ClusterStatus {
 	if m.owner.Holds() {
 		status.Owner = m.owner.Name
 	} else {
-		status.Error = noOwner(m.trouble).Error()
+		status.Error = noOwner(cmp.Or(m.engine.Misfit(), m.trouble)).Error()
 	}
 	return status
 }

@@ -47,6 +47,8 @@ type presence struct {
 	// Stands says that it would take the bus.
 	Stands     bool `json:"stands"`
 	Replicated bool `json:"replicated"`
+	// Nodes is the size of the cluster by its file.
+	Nodes int `json:"nodes,omitempty"`
 	// Urgent says that it has changed the lease.
 	Urgent bool  `json:"urgent,omitempty"`
 	Free   int64 `json:"free"`
@@ -65,13 +67,14 @@ type roll struct {
 
 	mu       sync.Mutex
 	file     File
+	former   map[string]bool // the Names of its earlier files
 	standsAt time.Time
 	heard    map[string]presence // by process
 }
 
 func openRoll(engine *stream.Engine, name, version string, wake chan<- struct{}) (r *roll, err error) {
 	conn, prefix := engine.Conn()
-	r = &roll{engine: engine, name: name, version: version, subject: prefix + "roll", heard: map[string]presence{}}
+	r = &roll{engine: engine, name: name, version: version, subject: prefix + "roll", former: map[string]bool{}, heard: map[string]presence{}}
 	r.calls, err = conn.Subscribe(r.subject, func(msg *nats.Msg) {
 		p := presence{heard: time.Now()}
 		if json.Unmarshal(msg.Data, &p) != nil {
@@ -91,6 +94,11 @@ func (r *roll) note(p presence) {
 	maps.DeleteFunc(r.heard, func(_ string, other presence) bool {
 		return time.Since(other.heard) > listedFor || other.Name == p.Name && !other.isUp()
 	})
+	largest := 0
+	for _, other := range r.heard {
+		largest = max(largest, other.Nodes)
+	}
+	r.engine.HearSize(largest)
 }
 
 func (r *roll) answer(ctx context.Context) {
@@ -106,7 +114,7 @@ func (r *roll) tell(urgent bool) {
 	p := presence{Name: r.name, Version: r.version, File: r.file, Process: r.engine.Process(), Stands: time.Now().After(r.standsAt), Urgent: urgent, heard: time.Now()}
 	r.mu.Unlock()
 	p.Free, p.Size = r.engine.Disk()
-	p.Replicated = r.engine.IsReplicated()
+	p.Replicated, p.Nodes = r.engine.IsReplicated(), r.engine.Size()
 	r.note(p)
 	text, _ := json.Marshal(p) // text and numbers always encode
 	conn, _ := r.engine.Conn()
@@ -122,7 +130,7 @@ func (r *roll) describe(file File) {
 		file.Loaded = r.file.Loaded
 	case "":
 	default:
-		r.standsAt = time.Now().Add(reloadCountsAfter)
+		r.standsAt, r.former[r.file.Names] = time.Now().Add(reloadCountsAfter), true
 	}
 	r.file = file
 }
@@ -146,7 +154,7 @@ func (r *roll) heir() (process string) {
 	defer r.mu.Unlock()
 	best := r.file
 	for _, p := range r.heard {
-		if p.Process != r.engine.Process() && p.Stands && p.isUp() && p.File.outranks(best) {
+		if p.Process != r.engine.Process() && p.Stands && p.isUp() && !r.former[p.File.Names] && p.File.outranks(best) {
 			process, best = p.Process, p.File
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/nats-io/nkeys"
 )
 
 // A Cluster is three or five nodes, whose embedded servers each keep a copy of the bus.
@@ -23,6 +25,11 @@ type Cluster struct {
 
 // Size returns how many nodes there are.
 func (c *Cluster) Size() int { return len(c.Peers) | 1 }
+
+// Others returns the peers, without the one that is sure to be this node.
+func (c *Cluster) Others() []Address {
+	return slices.DeleteFunc(slices.Clone(c.Peers), func(peer Address) bool { return peer.reaches(Listener{Address: c.Listen}) })
+}
 
 // Secured returns the settings for connections between the nodes, or nil if those are plain.
 func (c *Cluster) Secured() (*tls.Config, error) {
@@ -65,15 +72,13 @@ func (c *Cluster) check(r *report, path string) {
 		r.require(isFixed(peer) && host != "" && !net.ParseIP(host).IsUnspecified(), index(path+".peers", i), "give a node's host and port")
 		r.require(!slices.Contains(c.Peers[:i], peer), index(path+".peers", i), "%s is listed twice", peer)
 	}
+	nodes := len(c.Others()) + 1
 	// Of a node that listens everywhere or under a name, it cannot be told whether it is listed.
-	nodes := len(c.Peers)
-	if own := (Listener{Address: c.Listen}); !slices.ContainsFunc(c.Peers, func(peer Address) bool { return peer.reaches(own) }) {
-		if nodes++; !isBound(c.Listen) || slices.ContainsFunc(c.Peers, func(peer Address) bool { return !isBound(peer) }) {
-			nodes = c.Size()
-		}
+	if nodes > len(c.Peers) && (!isBound(c.Listen) || slices.ContainsFunc(c.Peers, func(peer Address) bool { return !isBound(peer) })) {
+		nodes = c.Size()
 	}
 	r.require(nodes == 3 || nodes == 5, path+".peers", "a cluster has three nodes or five, and this would have %d", nodes)
-	if _, err := c.Secured(); c.TLS != (ClientTLS{}) {
+	if _, err := c.Secured(); r.has(path + ".tls") {
 		r.require(c.TLS.CA != "" && c.TLS.Cert != "" && c.TLS.Key != "", path+".tls", "give cert and key, and the ca that has signed the other nodes' certificates")
 		r.require(err == nil, path+".tls", "%v", err)
 	}
@@ -127,6 +132,11 @@ func (n *NATS) check(r *report, path string) {
 	}
 	r.require(wordSyntax.MatchString(n.Namespace), path+".namespace", "a namespace is at most 64 letters, digits, _ and -")
 	r.require(!r.has(path+".replicas") || n.Replicas >= 1 && n.Replicas <= 5, path+".replicas", "must be from 1 to 5")
+	if n.Credentials != "" {
+		_, err := nkeys.ParseDecoratedUserNKey([]byte(n.Credentials))
+		r.require(err == nil, path+".credentials", "the file holds no user's seed; give a .creds file, or one with an NKey")
+	}
+	r.require(!r.has(path+".tls") || n.TLS != ClientTLS{}, path+".tls", "is empty; for TLS with the system's roots, start the URL with tls://")
 	_, err := n.TLS.Client()
 	r.require(err == nil, path+".tls", "%v", err)
 }

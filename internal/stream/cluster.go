@@ -48,7 +48,7 @@ func Join(dir string, cfg *config.Cluster) (*Engine, error) {
 			Name: "weir", Host: cmp.Or(host, "0.0.0.0"), Port: number, Username: "weir", Password: routePassword, TLSConfig: secured, NoAdvertise: true,
 			PoolSize: 1, PingInterval: pingEvery, MaxPingsOut: 2, WriteDeadline: 3 * pingEvery,
 		}
-		for _, peer := range cfg.Peers {
+		for _, peer := range cfg.Others() {
 			o.Routes = append(o.Routes, &url.URL{Scheme: "nats-route", User: url.UserPassword("weir", routePassword), Host: peer.Addr})
 		}
 	}, nats.UserInfo("weir", password), nats.ReconnectBufSize(-1))
@@ -64,6 +64,7 @@ func Join(dir string, cfg *config.Cluster) (*Engine, error) {
 		}
 		return size, size/2 + 1
 	}
-	s.upkeep.Go(func() { e.tend(size, nats.UserInfo("system", password)) })
+	s.size = size
+	s.upkeep.Go(func() { e.tend(nats.UserInfo("system", password)) })
 	return e, nil
 }

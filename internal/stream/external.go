@@ -75,7 +75,7 @@ func optionsFor(cfg *config.NATS) ([]nats.Option, error) {
 	}
 	pair, err := nkeys.ParseDecoratedUserNKey([]byte(cfg.Credentials))
 	if err != nil {
-		return nil, errors.New("credentials: the file holds no user's seed")
+		return nil, err
 	}
 	if jwt, _ := nkeys.ParseDecoratedJWT([]byte(cfg.Credentials)); strings.HasPrefix(jwt, "eyJ") {
 		return append(options, nats.UserJWT(func() (string, error) { return jwt, nil }, pair.Sign)), nil

@@ -73,9 +73,12 @@ func OpenJournal(e *Engine, name string, use Use) (*Journal, error) {
 }
 
 // fence takes a shared journal over. It moves its end, so that no write of an earlier owner's is stored from now on.
+// Outside a term the journal is only for reading.
 func (j *Journal) fence(ctx context.Context) error {
 	if err := j.declare(ctx); err != nil {
 		return err
+	} else if j.engine.term == nil {
+		return j.reload(ctx)
 	}
 	seq, err := j.engine.send(ctx, &nats.Msg{Subject: j.root + "fence", Header: nats.Header{jetstream.MsgRollup: {jetstream.MsgRollupSubject}}}, true)
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -23,6 +24,19 @@ var routine = []string{
 	"JetStream has not established contact", "JetStream is not current",
 }
 
+// misfits put the server's complaints about other nodes in the file's words.
+var misfits = []struct {
+	complaint *regexp.Regexp
+	meaning   error
+}{
+	{regexp.MustCompile(`rid:.*(authentication error|Authorization Violation)`), errors.New("another node has a different bus.cluster.secret")},
+	{regexp.MustCompile(`(?i)duplicate (server )?name`), errors.New("two nodes have the same bus.cluster.name")},
+	{regexp.MustCompile(`rid:.*(TLS|tls:|Route parser ERROR)`), errors.New("bus.cluster.tls does not fit another node's")},
+}
+
+// particulars are what differs between two complaints of one kind.
+var particulars = regexp.MustCompile(`[0-9]+`)
+
 // A logger passes the server's complaints to weir's log, and to the writes under way, whose callers would
 // otherwise hear of a fault only by a timeout.
 type logger struct {
@@ -32,7 +46,9 @@ type logger struct {
 	mu       sync.Mutex
 	quiet    context.Context
 	complain context.CancelCauseFunc
-	logged   map[string]time.Time // by format
+	logged   map[string]time.Time // by kind
+	misfit   error
+	misfitAt time.Time
 }
 
 // untilComplaint returns a context whose cause is the next error that the server logs.
@@ -55,14 +71,30 @@ func (l *logger) interrupt(cause error) {
 
 func (l *logger) fatalError() error { return *cmp.Or(l.fatal.Load(), new(error)) }
 
+func (l *logger) lastMisfit() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if time.Since(l.misfitAt) > insistFor {
+		return nil
+	}
+	return l.misfit
+}
+
 func (l *logger) log(level slog.Level, format, text string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(l.logged) == 0 || len(l.logged) > 1000 { // some formats have their values in them
+	kind := particulars.ReplaceAllString(format, "")
+	for _, m := range misfits {
+		if m.complaint.MatchString(text) {
+			kind, text, l.misfit, l.misfitAt = m.meaning.Error(), m.meaning.Error()+": "+text, m.meaning, time.Now()
+			break
+		}
+	}
+	if len(l.logged) == 0 || len(l.logged) > 1000 {
 		l.logged = map[string]time.Time{}
 	}
-	if time.Since(l.logged[format]) > repeatAfter {
-		l.logged[format] = time.Now()
+	if time.Since(l.logged[kind]) > repeatAfter {
+		l.logged[kind] = time.Now()
 		slog.Log(context.Background(), level, "jetstream: "+text)
 	}
 }

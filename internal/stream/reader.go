@@ -65,6 +65,18 @@ func (r *Reader) All() iter.Seq2[Record, error] {
 	}
 }
 
+func (r *Reader) each(visit func(Record) error) error {
+	for record, err := range r.All() {
+		if err == nil {
+			err = visit(record)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Next returns some more records, or none at the end. It may be called again after an error.
 func (r *Reader) Next() (records []Record, err error) {
 	if r.after >= r.through {

@@ -55,6 +55,10 @@ func (r *Reader) nextShared() (records []Record, err error) {
 // heardWithin is less than it takes to elect a leader, and more than an external server's time between heartbeats.
 const heardWithin = 1400 * time.Millisecond
 
+func isHeard(offline bool, silent time.Duration) bool {
+	return !offline && silent > 0 && silent < heardWithin
+}
+
 // isFromLeader reports whether a stream has been described by a leader who still has a quorum. One who is cut off goes
 // on answering for some seconds, and a stream without any is described by a replica.
 func isFromLeader(info *jetstream.StreamInfo) bool {
@@ -63,7 +67,7 @@ func isFromLeader(info *jetstream.StreamInfo) bool {
 	}
 	heard := 1
 	for _, peer := range info.Cluster.Replicas {
-		if !peer.Offline && peer.Active > 0 && peer.Active < heardWithin {
+		if isHeard(peer.Offline, peer.Active) {
 			heard++
 		}
 	}

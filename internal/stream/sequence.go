@@ -115,7 +115,7 @@ func hasCode(err error, codes ...jetstream.ErrorCode) bool {
 	return ok && slices.Contains(codes, refusal.ErrorCode)
 }
 
-// replay declares the stream, and visits all of its records.
+// replay declares a stream of the node's own, and visits all of its records.
 func (s *sequence) replay(visit func(Record) error) error {
 	err := s.engine.ask(s.declare)
 	if err == nil {
@@ -124,13 +124,5 @@ func (s *sequence) replay(visit func(Record) error) error {
 	if err != nil {
 		return err
 	}
-	for r, err := range s.Read(0, s.stream.CachedInfo().State.LastSeq, ">").All() {
-		if err == nil {
-			err = visit(r)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return s.Read(0, s.stream.CachedInfo().State.LastSeq, ">").each(visit)
 }

@@ -20,6 +20,9 @@ type sharing struct {
 	vet func() error
 	// replicated is for [Engine.IsReplicated].
 	replicated atomic.Bool
+	// size is that of a cluster by this node's file, and largest by any node's.
+	size    int
+	largest atomic.Int64
 
 	close  func()
 	upkeep sync.WaitGroup
@@ -37,6 +40,20 @@ func (e *Engine) IsShared() bool { return e.shared != nil }
 
 // IsReplicated reports whether this node has an up-to-date copy of each stream, if it is meant to have any.
 func (e *Engine) IsReplicated() bool { return e.host == nil || e.shared.replicated.Load() }
+
+// Size returns how many nodes the cluster has by this one's file, or zero on an external server.
+func (e *Engine) Size() int { return e.shared.size }
+
+// HearSize tells of the largest Size among the nodes, which differ while a cluster grows.
+func (e *Engine) HearSize(largest int) { e.shared.largest.Store(int64(largest)) }
+
+// Misfit returns why another node has lately been turned away, or nil.
+func (e *Engine) Misfit() error {
+	if e.host == nil {
+		return nil
+	}
+	return e.host.log.lastMisfit()
+}
 
 // Process returns a word that stands for this process among those that share the engine.
 func (e *Engine) Process() string { return e.shared.process }

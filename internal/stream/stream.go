@@ -125,17 +125,15 @@ func insist(ctx context.Context, timeout, patience time.Duration, call func(cont
 	}
 }
 
-// write makes a change that can be made twice.
+// write makes a change on the node's own server, which can be made twice.
 func (e *Engine) write(to *folder, change func(context.Context) error) error {
 	if err := e.makeRoom(0); err != nil {
 		return err
 	}
-	err := e.attempt(0, change)
-	if err != nil && e.shared == nil { // whose server has been restarted
-		err = e.attempt(0, change)
-	}
-	if err != nil {
-		return err
+	if e.attempt(0, change) != nil {
+		if err := e.attempt(0, change); err != nil {
+			return err
+		}
 	}
 	return to.sync()
 }

@@ -7,13 +7,14 @@ import (
 )
 
 // A Table maps any names to values that are stored as JSON. A change is on disk when it returns.
-type Table[T any] struct{ rows *sequence }
+type Table[T any] struct {
+	add func(name string, data []byte) error
+}
 
 // LoadTable returns the table with this name, which it makes if need be, and all that it holds.
 func LoadTable[T any](e *Engine, name string) (t Table[T], all map[string]T, err error) {
-	t.rows, all = new(e.sequence(tableKind, name)), map[string]T{}
-	t.rows.config.MaxMsgsPerSubject = 1
-	err = t.rows.replay(func(r Record) error {
+	all = map[string]T{}
+	load := func(r Record) error {
 		if len(r.Data) == 0 { // it is deleted
 			return nil
 		}
@@ -23,8 +24,18 @@ func LoadTable[T any](e *Engine, name string) (t Table[T], all map[string]T, err
 		}
 		all[r.name()] = value
 		return nil
-	})
-	return t, all, err
+	}
+	if e.shared == nil {
+		rows := new(e.sequence(tableKind, name))
+		rows.config.MaxMsgsPerSubject = 1
+		return Table[T]{rows.add}, all, rows.replay(load)
+	}
+	rows, err := OpenJournal(e, name, Latest) // which keeps a former owner out
+	if err != nil {
+		return t, nil, err
+	}
+	t.add = func(name string, data []byte) error { return rows.Append(Record{Subject: Word(name), Data: data}) }
+	return t, all, rows.Read(0, rows.Last(), ">").each(load)
 }
 
 // Put sets a name's value.
@@ -33,11 +44,11 @@ func (t Table[T]) Put(name string, value T) error {
 	if err != nil {
 		return err
 	}
-	return t.rows.add(name, encoded)
+	return t.add(name, encoded)
 }
 
 // Delete removes a name.
-func (t Table[T]) Delete(name string) error { return t.rows.add(name, nil) }
+func (t Table[T]) Delete(name string) error { return t.add(name, nil) }
 
 // add stores a record, which after a fault may be there twice.
 func (s *sequence) add(name string, data []byte) error {

@@ -13,10 +13,15 @@ import (
 	"github.com/weirproxy/weir/internal/clock"
 )
 
-const tendEvery = 500 * time.Millisecond
+const (
+	tendEvery = 500 * time.Millisecond
+	// A server is taken for dead after it has been away this long, if another has come in its place.
+	deadAfter = 15 * time.Second
+)
 
 // tend does what an operator of a cluster's servers would otherwise have to.
-func (e *Engine) tend(size int, system nats.Option) {
+func (e *Engine) tend(system nats.Option) {
+	away := map[string]time.Time{} // since when, by id
 	for clock.Sleep(e.open, tendEvery, nil) {
 		h, s := e.host, e.host.server.Load()
 		if !s.JetStreamEnabled() || h.log.fatalError() != nil {
@@ -36,10 +41,12 @@ func (e *Engine) tend(size int, system nats.Option) {
 		}
 		e.shared.replicated.Store(hasAll(s, streams) && len(streams) == e.countStreams())
 		if !s.JetStreamIsLeader() {
+			clear(away)
 			continue
 		}
 		err = within(e.open, sharedTimeout, func(ctx context.Context) error {
-			up, dead := census(info.Meta.Replicas)
+			size := max(e.shared.size, int(e.shared.largest.Load()))
+			up, dead := census(info.Meta.Replicas, away)
 			if up >= size && dead != nil {
 				return h.evict(ctx, dead, system)
 			}
@@ -70,12 +77,16 @@ func (e *Engine) countStreams() (n int) {
 }
 
 // census counts the servers that are up, with the leader whose followers these are, and finds one that is dead.
-func census(followers []*server.PeerInfo) (up int, dead *server.PeerInfo) {
+func census(followers []*server.PeerInfo, away map[string]time.Time) (up int, dead *server.PeerInfo) {
 	up = 1
 	for _, peer := range followers {
-		if peer.Current && !peer.Offline {
+		switch {
+		case isHeard(peer.Offline, peer.Active):
 			up++
-		} else if peer.Offline || peer.Active > gatherFor {
+			delete(away, peer.Peer)
+		case away[peer.Peer].IsZero():
+			away[peer.Peer] = time.Now()
+		case time.Since(away[peer.Peer]) > deadAfter:
 			dead = peer
 		}
 	}
