@@ -42,7 +42,10 @@ func (b *Bus) commit(requests []*request) {
 	b.committing.Lock()
 	defer b.committing.Unlock()
 	b.commits++
-	c := commit{Bus: b, roster: b.roster.Load(), now: clock.Now(), trouble: troubleOf(b.engine, ""), firsts: map[dedupe.Hash]*item{}}
+	c := commit{Bus: b, roster: b.roster.Load(), now: clock.Now(), firsts: map[dedupe.Hash]*item{}}
+	if c.roster.unsettled == nil {
+		c.trouble = troubleOf(b.engine, "")
+	}
 	c.rationDetached()
 	for _, req := range requests {
 		left, why := b.room.left(c.roster.config.Bus, req.claim)

@@ -93,6 +93,13 @@ func (t *Table) Find(hash Hash, now time.Time) (Key, bool) {
 	return Key{hash, stamp}, ok && age(stamp, now) < t.window
 }
 
+// Covers reports whether a key that was made at this time would still be remembered.
+func (t *Table) Covers(made time.Time) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return time.Since(made) < t.window
+}
+
 // Remember adds a key that was made at this time.
 func (t *Table) Remember(k Key, made time.Time) {
 	t.mu.Lock()

@@ -8,7 +8,6 @@ import (
 	"net"
 	"net/url"
 	"strconv"
-	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -65,30 +64,6 @@ func (l login) Response() string {
 		capabilities["authentication_failure_close"] = true
 	}
 	return l.Authentication.Response()
-}
-
-// A socket ends when the broker falls silent. The library's own deadlines lapse while a write is blocked.
-type socket struct {
-	net.Conn
-	silence time.Duration
-	forget  func() bool
-}
-
-func (s *socket) Read(p []byte) (int, error) {
-	_ = s.Conn.SetReadDeadline(time.Now().Add(s.silence)) // the read finds that it is closed
-	n, err := s.Conn.Read(p)
-	if err != nil {
-		s.Close() // which ends a blocked write
-	}
-	return n, err
-}
-
-func (*socket) SetDeadline(time.Time) error     { return nil }
-func (*socket) SetReadDeadline(time.Time) error { return nil }
-
-func (s *socket) Close() error {
-	s.forget()
-	return s.Conn.Close()
 }
 
 // A complaint is an error of the protocol, in the broker's own words.

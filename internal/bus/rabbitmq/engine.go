@@ -64,7 +64,7 @@ type Engine struct {
 	mu      sync.Mutex
 	queues  map[string]*queue
 	leaving map[string]*queue // those of deleted groups, while their goroutines run
-	route   func(topic string) []*queue
+	route   func(topic string) (groups []string)
 }
 
 // Opener returns how to start an engine on a broker, which need not be up.
@@ -79,9 +79,16 @@ func opener(cfg config.RabbitMQ, t timing) bus.Opener {
 		if err := e.load(store); err != nil {
 			return nil, err
 		}
+		unfinished, err := e.outbox.open(store, keys)
+		if err != nil {
+			return nil, err
+		}
 		if err := e.start(); err != nil {
 			e.Close()
 			return nil, fmt.Errorf("bus.rabbitmq: %w", err)
+		}
+		if len(unfinished) > 0 {
+			e.finish(unfinished)
 		}
 		return e, nil
 	}
@@ -112,6 +119,7 @@ func (e *Engine) start() error {
 	e.started = time.Now()
 	e.lingered.Store(&e.started)
 	e.workers.Go(e.keepTallies)
+	e.workers.Go(func() { e.outbox.keepTrim(e.running) })
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for group, r := range e.ledger.all() {
@@ -196,13 +204,13 @@ func (e *Engine) linger(wait func(context.Context) error) {
 }
 
 func (e *Engine) reroute() {
-	e.route = topic.Remember(func(name string) (to []*queue) {
+	e.route = topic.Remember(func(name string) (groups []string) {
 		for _, q := range e.queues {
 			if p, _ := q.plan.get(); p.topics.Matches(name) {
-				to = append(to, q)
+				groups = append(groups, q.group)
 			}
 		}
-		return to
+		return groups
 	})
 }
 

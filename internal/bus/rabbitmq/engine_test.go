@@ -37,6 +37,7 @@ func TestEngine(t *testing.T) {
 					"large messages are read a few at a time":    fewLarge,
 					"order outlasts many returns":                manyReturns,
 					"what is in hand outlasts a connection":      lostConnection,
+					"a publish that is cut off is finished":      cutOff,
 					"the next owner waits for the last":          succession,
 					"mistakes in the URL fail the start":         mistakes,
 				} {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/weirproxy/weir/internal/bus"
+	"github.com/weirproxy/weir/internal/pack"
 )
 
 // A serial names one message that weir has published. Later ones are higher.
@@ -13,6 +14,13 @@ type serial struct{ epoch, n int64 }
 func (s serial) compare(other serial) int {
 	return cmp.Or(cmp.Compare(s.epoch, other.epoch), cmp.Compare(s.n, other.n))
 }
+
+func (s serial) write(w *pack.Writer) {
+	w.Int(s.epoch)
+	w.Int(s.n)
+}
+
+func readSerial(r *pack.Reader) serial { return serial{r.Int(), r.Int()} }
 
 // An entry is a message that has been received.
 type entry struct {

@@ -18,12 +18,13 @@ type publisher struct {
 	serial serial
 	flight atomic.Pointer[flight] // the last
 	sender sender
+	outbox outbox
 }
 
 // A flight is the copies of one commit. It may outlast its Publish, for the sake of idempotency keys: what a
 // broker has not confirmed it may yet store, so a retry is safe only once that is known.
 type flight struct {
-	messages []*message.Message
+	messages []routed
 	parcels  []parcel // that are not confirmed
 	queues   map[*queue]int
 
@@ -39,6 +40,12 @@ type parcel struct {
 	*message.Message
 	serial serial
 	queue  *queue
+}
+
+func newFlight(messages []routed) *flight {
+	f := &flight{messages: messages, queues: map[*queue]int{}, done: make(chan struct{})}
+	f.stir()
+	return f
 }
 
 func (f *flight) stir() { f.stirred.Store(time.Now().UnixNano()) }
@@ -62,7 +69,12 @@ func (e *Engine) publishingTrouble() error {
 	if state, _ := e.writing.get(); state.fault != nil {
 		return state.fault
 	}
-	if f := e.flight.Load(); f != nil && f.abandoned.Load() && !f.isOver() {
+	f := e.flight.Load()
+	if f == nil || !f.abandoned.Load() {
+		return nil
+	}
+	// One that a crash has cut off is worth a wait, just after the start.
+	if clock.Sleep(e.running, time.Until(e.started.Add(e.patience)), f.done); !f.isOver() {
 		return errors.New("RabbitMQ has not confirmed an earlier publish")
 	}
 	return nil
@@ -76,15 +88,12 @@ func (e *Engine) Publish(messages []*message.Message) error {
 	if last := e.flight.Load(); last != nil && last.abandoned.Load() && slices.ContainsFunc(messages, e.isStored) {
 		return errors.New("an earlier try has only now been confirmed")
 	}
-	f := e.pack(messages)
+	f := newFlight(e.address(messages))
+	e.pack(f)
 	e.flight.Store(f)
 	wanted, cancel := context.WithCancel(e.running)
 	defer cancel()
-	e.workers.Go(func() {
-		f.err = e.fly(wanted, f)
-		f.land()
-		close(f.done)
-	})
+	e.workers.Go(func() { e.land(f, e.launch(wanted, f)) })
 	for {
 		state, changed := e.writing.get()
 		err, left := state.fault, e.patience-f.silence()
@@ -109,45 +118,44 @@ func (e *Engine) isStored(m *message.Message) bool {
 	return found && isKeyed(m)
 }
 
-// pack routes the messages.
-func (e *Engine) pack(messages []*message.Message) *flight {
-	f := &flight{messages: messages, queues: map[*queue]int{}, done: make(chan struct{})}
-	f.stir()
+// address gives each message its serial and its groups.
+func (e *Engine) address(messages []*message.Message) []routed {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	for _, m := range messages {
+	all := make([]routed, len(messages))
+	for i, m := range messages {
 		e.serial.n++
-		for _, q := range e.queuesFor(m) {
-			f.parcels = append(f.parcels, parcel{m, e.serial, q})
-			f.queues[q]++
-			q.mu.Lock()
-			q.tally.send(m.Size())
-			q.unlock()
+		if all[i] = (routed{m, e.serial, m.For}); m.To != "" {
+			all[i].groups = []string{m.To}
+		} else if m.For == nil {
+			all[i].groups = e.route(m.Topic)
+		}
+	}
+	return all
+}
+
+// pack makes the flight's parcels, for the groups that exist.
+func (e *Engine) pack(f *flight) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, m := range f.messages {
+		for _, group := range m.groups {
+			if q := e.queues[group]; q != nil {
+				f.parcels = append(f.parcels, parcel{m.Message, m.serial, q})
+				f.queues[q]++
+				q.mu.Lock()
+				q.tally.send(m.Size())
+				q.unlock()
+			}
 		}
 		if m.To == "" && m.For == nil {
-			f.parcels = append(f.parcels, parcel{Message: m})
+			f.parcels = append(f.parcels, parcel{Message: m.Message})
 		}
 	}
-	return f
 }
 
-func (e *Engine) queuesFor(m *message.Message) (to []*queue) {
-	groups := m.For
-	if m.To != "" {
-		groups = []string{m.To}
-	} else if groups == nil {
-		return e.route(m.Topic)
-	}
-	for _, group := range groups {
-		if q := e.queues[group]; q != nil && !slices.Contains(to, q) {
-			to = append(to, q)
-		}
-	}
-	return to
-}
-
-// land leaves it to the next counts to find what has not been stored.
-func (f *flight) land() {
+// land ends a flight. It leaves it to the next counts to find what has not been stored.
+func (e *Engine) land(f *flight, err error) {
 	for q, n := range f.queues {
 		q.mu.Lock()
 		q.tally.flying -= n
@@ -155,7 +163,26 @@ func (f *flight) land() {
 		q.stirredAt = time.Now()
 		q.mu.Unlock()
 	}
-	f.messages, f.parcels, f.queues = nil, nil, nil
+	if e.running.Err() == nil { // or else the next start finishes it
+		e.outbox.land()
+	}
+	f.messages, f.parcels, f.queues, f.err = nil, nil, nil, err
+	close(f.done)
+}
+
+// launch flies a new flight, unless Publish gives up before anything is sent. With keys there is no way back after that.
+func (e *Engine) launch(wanted context.Context, f *flight) error {
+	if !slices.ContainsFunc(f.messages, func(m routed) bool { return isKeyed(m.Message) }) {
+		return e.fly(wanted, f)
+	}
+	if _, err := e.prepare(wanted, f); err != nil {
+		return err
+	}
+	if err := e.outbox.add(f.messages); err != nil {
+		return err
+	}
+	f.stir()
+	return e.fly(e.running, f)
 }
 
 // maxTries keeps a message that the broker cannot take from blocking all others.
@@ -164,7 +191,6 @@ const maxTries = 4
 // fly returns when all copies are confirmed and the keys are saved. Keys come last, so that none stands for a
 // message that was never stored. A group knows a copy that is sent twice by its serial.
 func (e *Engine) fly(ctx context.Context, f *flight) error {
-	keyed := slices.ContainsFunc(f.messages, isKeyed)
 	for try := 1; len(f.parcels) > 0; try++ {
 		conn, err := e.prepare(ctx, f)
 		if err != nil {
@@ -176,17 +202,16 @@ func (e *Engine) fly(ctx context.Context, f *flight) error {
 		if err := e.send(conn, f); errors.Is(err, errRejected) || err != nil && try == maxTries {
 			return fmt.Errorf("RabbitMQ has not taken the message: %w", explained(err))
 		}
-		if keyed { // there is no way back now
-			ctx = e.running
+	}
+	keyed := false
+	for _, m := range f.messages {
+		if isKeyed(m.Message) {
+			e.keys.Remember(m.Once, m.Published)
+			keyed = true
 		}
 	}
 	if !keyed {
 		return nil
-	}
-	for _, m := range f.messages {
-		if isKeyed(m) {
-			e.keys.Remember(m.Once, m.Published)
-		}
 	}
 	return e.keys.Save()
 }

@@ -64,6 +64,7 @@ func (e *Engine) send(conn *connection, f *flight) error {
 func (e *Engine) sendSome(f *flight, parcels []parcel) (left []parcel, err error) {
 	s := &e.sender
 	confirms := make([]*amqp.DeferredConfirmation, 0, len(parcels))
+	s.conn.socket.cork(true)
 	for _, p := range parcels {
 		var confirm *amqp.DeferredConfirmation
 		if p.queue == nil {
@@ -80,6 +81,7 @@ func (e *Engine) sendSome(f *flight, parcels []parcel) (left []parcel, err error
 		confirms = append(confirms, confirm)
 		f.stir()
 	}
+	s.conn.socket.cork(false)
 	e.awaitConfirms(f, parcels, confirms)
 	missing := map[string]bool{}
 	for len(s.returns) > 0 {

@@ -214,6 +214,23 @@ func alarm(r *rig) {
 	r.ExpectOnly("g", append(waiting[100:], later)...)
 }
 
+// cutOff leaves the store and the broker as a crash in the middle of a publish does.
+func cutOff(r *rig) {
+	r.Declare("reached", "a")
+	r.Declare("missed", "a")
+	e, m := r.engine(), r.MakeKeyed("a", 10)
+	messages := e.address([]*message.Message{m})
+	r.must(e.outbox.add(messages))
+	confirm, err := r.plain().PublishWithDeferredConfirm(site("weir.reached").door(), "a", false, false, groupCopy(m, messages[0].serial))
+	r.must(err)
+	confirm.Wait()
+	r.Reopen()
+	later := r.publishAgain(r.Make("a", 1))
+	r.ExpectKeys(m)
+	r.ExpectOnly("reached", m.ID, later)
+	r.ExpectOnly("missed", m.ID, later)
+}
+
 func succession(r *rig) {
 	r.Declare("g", "a")
 	first := r.Fill("a", 3, 1)

@@ -25,8 +25,7 @@ const (
 // groupCopy returns a message as it goes through a group's door.
 func groupCopy(m *message.Message, s serial) amqp.Publishing {
 	w, bodiless := make(pack.Writer, 0, 64+m.Size()-len(m.Data)), *m
-	w.Int(s.epoch)
-	w.Int(s.n)
+	s.write(&w)
 	bodiless.Data = nil
 	return amqp.Publishing{
 		DeliveryMode: amqp.Persistent, MessageId: short(m.ID), Body: m.Data,
@@ -42,7 +41,7 @@ func (s site) decode(d *amqp.Delivery) *entry {
 	}
 	envelope, _ := d.Headers[envelopeField].([]byte)
 	r := pack.Reader{Rest: envelope}
-	if number := (serial{r.Int(), r.Int()}); r.Err() == nil && d.Exchange == s.door() {
+	if number := readSerial(&r); r.Err() == nil && d.Exchange == s.door() {
 		e.serial, e.Message = number, message.DecodeOne(r.Rest)
 		e.Data = d.Body
 	} else {
