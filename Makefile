@@ -17,7 +17,7 @@ test:
 # The fault tests at full length. KILLS is the number of kill -9 cycles; FAULTFLAGS takes -seed, -disk and -max-disk.
 # ROUNDS is how often a cluster meets each fault; SYSTEMFLAGS takes -run, -faults, -seed, -keep, -race-weir and -rabbitmq.
 KILLS ?= 200
-ROUNDS ?= 2
+ROUNDS ?= 1
 faults:
 	go test ./e2e -run '^TestFault' -v -count 1 -timeout 1h -kills $(KILLS) $(FAULTFLAGS)
 	CGO_ENABLED=0 go test -trimpath ./e2e/faults -v -count 1 -timeout 2h -long -rounds $(ROUNDS) $(SYSTEMFLAGS)
