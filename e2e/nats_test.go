@@ -41,7 +41,10 @@ func TestAnExternalNATSThatWillNotDoIsRefused(t *testing.T) {
 		"sync_interval: always":    func(o *server.Options) { o.SyncAlways = false },
 		"JetStream is not enabled": func(o *server.Options) { o.JetStream = false },
 		"max_payload":              func(o *server.Options) { o.MaxPayload = 64 << 10 },
-		"uthorization":             func(o *server.Options) { o.Username, o.Password = "weir", "another" },
+		"ermissions": func(o *server.Options) {
+			o.Users = []*server.User{{Username: "weir", Password: "sesame", Permissions: &server.Permissions{Publish: &server.SubjectPermission{Deny: []string{"weir.>"}}}}}
+		},
+		"uthorization": func(o *server.Options) { o.Username, o.Password = "weir", "another" },
 	} {
 		t.Run(want, func(t *testing.T) {
 			t.Parallel()

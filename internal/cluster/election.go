@@ -47,7 +47,7 @@ type election struct {
 
 // follow is a member's life: it watches the lease, and takes it when it is free.
 func (m *Member) follow(ctx context.Context) {
-	e := &election{Member: m, lease: stream.NewLease(m.engine.Until(ctx), "owner")}
+	e := &election{Member: m, lease: stream.NewLease(m.engine.Until(ctx))}
 	for wait := time.Duration(0); clock.Sleep(ctx, wait, m.wake); wait = renewEvery {
 		if e.read() == nil && e.isFree() && m.enterOffice() {
 			e.take(ctx)

@@ -114,9 +114,6 @@ func (j *Journal) sendAll(ctx context.Context, parts []*nats.Msg, last uint64, a
 	return nil
 }
 
-// errWrongSequence is a cluster's other code for that.
-const errWrongSequence jetstream.ErrorCode = 10164
-
 // findWrite returns nil if what has taken a write's place is an earlier try of that write.
 func (j *Journal) findWrite(ctx context.Context, write string, first, last uint64) error {
 	info, err := j.engine.js.Stream(ctx, j.config.Name)

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nkeys"
@@ -28,7 +30,7 @@ func Connect(cfg *config.NATS) (*Engine, error) {
 	options = append(options, nats.SetCustomDialer(d), nats.SkipHostLookup())
 	e, err := connect(urls, options...)
 	d.hasty.Store(true)
-	if _, failed := errors.AsType[*net.OpError](err); failed && !strings.Contains(err.Error(), "tls:") || errors.Is(err, nats.ErrNoServers) || os.IsTimeout(err) {
+	if isOutOfReach(err) {
 		slog.Warn("NATS is out of reach; reads are served, and writes are refused until it is back", "error", err)
 		e, err = connect(urls, append(options, nats.RetryOnFailedConnect(true))...)
 	}
@@ -44,11 +46,25 @@ func Connect(cfg *config.NATS) (*Engine, error) {
 		wanted = cmp.Or(cfg.Replicas, wanted)
 		return wanted, wanted
 	}
-	if err := v.vet(); errors.As(err, new(unfit)) {
-		e.Close()
-		return nil, err
+	verdict := make(chan error, 1)
+	s.upkeep.Go(func() { verdict <- v.vet() })
+	select {
+	case err := <-verdict:
+		if errors.As(err, new(unfit)) {
+			e.Close()
+			return nil, err
+		}
+	case <-time.After(vetWait):
 	}
 	return e, nil
+}
+
+// isOutOfReach tells a failure to connect from a refusal.
+func isOutOfReach(err error) bool {
+	if fault, ok := errors.AsType[*net.OpError](err); ok {
+		return fault.Op != "remote error" && !errors.Is(err, nats.ErrTLS)
+	}
+	return errors.Is(err, nats.ErrNoServers) || errors.Is(err, io.EOF) && !errors.Is(err, nats.ErrTLS) || os.IsTimeout(err)
 }
 
 func optionsFor(cfg *config.NATS) ([]nats.Option, error) {

@@ -3,12 +3,14 @@ package stream
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/weirproxy/weir/internal/clock"
 )
@@ -101,7 +103,7 @@ func (f *Feed) IsCurrent() bool { return f.current.Holds() }
 
 func (f *Feed) follow(follower Follower) {
 	defer close(f.done)
-	began := sync.OnceFunc(func() { close(f.Began) })
+	began, complaints := sync.OnceFunc(func() { close(f.Began) }), new(logger)
 	for polled, wait := (time.Time{}), time.Duration(0); clock.Sleep(f.current.Lasts, wait, f.wake); {
 		var err error
 		start, through := time.Now(), f.announced.Swap(0)
@@ -111,6 +113,9 @@ func (f *Feed) follow(follower Follower) {
 		}
 		if err == nil {
 			err = f.read(follower, through)
+		}
+		if errors.As(err, new(*jetstream.APIError)) && !hasCode(err, errUnavailable, errNoPeers) {
+			complaints.log(slog.LevelWarn, "", "cannot follow "+f.config.Name+": "+err.Error())
 		}
 		if err != nil {
 			polled, wait = time.Time{}, 2*retryEvery

@@ -14,9 +14,9 @@ const leaseTimeout = time.Second
 // A Lease is one value on a shared engine, which is changed by compare-and-set. It is not safe for concurrent use.
 type Lease struct{ rows sequence }
 
-// NewLease returns the lease with this name, which is made when it is first read.
-func NewLease(e *Engine, name string) *Lease {
-	l := &Lease{e.sequence(tableKind, name)}
+// NewLease returns the engine's lease, which is made when it is first read.
+func NewLease(e *Engine) *Lease {
+	l := &Lease{e.sequence(tableKind, "owner")}
 	l.rows.config.MaxMsgsPerSubject = 1
 	return l
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -94,9 +93,6 @@ func (s *sequence) declare(ctx context.Context) (err error) {
 	return nil
 }
 
-// errNoPeers is the server's code for a stream that has more replicas than there are servers.
-const errNoPeers jetstream.ErrorCode = 10005
-
 func (s *sequence) create(ctx context.Context) (jetstream.Stream, error) {
 	config, fewest := s.config, 0
 	if s.engine.shared != nil {
@@ -108,11 +104,6 @@ func (s *sequence) create(ctx context.Context) (jetstream.Stream, error) {
 			return stream, err
 		}
 	}
-}
-
-func hasCode(err error, codes ...jetstream.ErrorCode) bool {
-	refusal, ok := errors.AsType[*jetstream.APIError](err)
-	return ok && slices.Contains(codes, refusal.ErrorCode)
 }
 
 // replay declares a stream of the node's own, and visits all of its records.

@@ -149,7 +149,7 @@ func TestAWriteThatIsMadeAgainIsStoredOnce(t *testing.T) {
 func TestALeaseIsWrittenByOneOfTwo(t *testing.T) {
 	t.Parallel()
 	connect := external(t)
-	a, b := NewLease(connect(), "test"), NewLease(connect(), "test")
+	a, b := NewLease(connect()), NewLease(connect())
 	for _, value := range []string{"first", "second"} {
 		_, revision, err := a.Read()
 		_, written := a.Write([]byte(value), revision)

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"strings"
 	"sync"
 	"time"
 
@@ -46,9 +47,13 @@ type Engine struct {
 }
 
 func connect(url string, options ...nats.Option) (*Engine, error) {
+	complaints := new(logger)
 	conn, err := nats.Connect(url, append([]nats.Option{
 		nats.MaxReconnects(-1), nats.ReconnectWait(retryEvery), nats.ReconnectJitter(0, 0),
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { slog.Warn("jetstream: " + err.Error()) }),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			first, _, _ := strings.Cut(err.Error(), `"`) // a subject follows
+			complaints.log(slog.LevelWarn, first, err.Error())
+		}),
 	}, options...)...)
 	if err != nil {
 		return nil, err
@@ -108,9 +113,6 @@ func (e *Engine) ask(call func(context.Context) error) (err error) {
 type final struct{ error }
 
 func (f final) Unwrap() error { return f.error }
-
-// The server's codes for a lack of room.
-var noRoomCodes = []jetstream.ErrorCode{10002, 10023, 10047, 10077}
 
 func insist(ctx context.Context, timeout, patience time.Duration, call func(context.Context) error) (err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, patience, errSilent)

@@ -20,8 +20,10 @@ const (
 	leastPayload = 512 << 10
 	headroom     = 8 << 10 // for a message's header
 	vetAgainIn   = 10 * time.Second
+	// vetWait is how long a start waits for the verdict, after which it serves reads meanwhile.
+	vetWait = 3 * time.Second
 
-	probeRecords = 32
+	probeRecords = 16
 	// No fsync that reaches a disk is quicker than this, and no write to the page cache is as slow.
 	quickestFsync = 15 * time.Microsecond
 )
@@ -49,6 +51,9 @@ func (v *vetting) vet() error {
 		return v.verdict
 	}
 	err := v.check()
+	if denied := v.engine.conn.LastError(); errors.Is(err, errSilent) && errors.Is(denied, nats.ErrPermissionViolation) {
+		err = unfit{denied}
+	}
 	if errors.As(err, new(unfit)) {
 		if v.judged.IsZero() || v.verdict.Error() != err.Error() {
 			slog.Error("NATS is not used", "error", err)
@@ -75,7 +80,10 @@ func (v *vetting) check() error {
 		return unfitf("the server's max_payload is %s, and weir needs %s at least", config.Size(most), config.Size(leastPayload))
 	}
 	err := within(e.open, sharedTimeout, func(ctx context.Context) error {
-		_, err := e.js.AccountInfo(ctx)
+		account, err := e.js.AccountInfo(ctx)
+		if err == nil && account.Limits.MaxBytesRequired {
+			return unfitf("the account has max_bytes_required, and weir's streams share one bus.max_disk in place of a limit each")
+		}
 		return err
 	})
 	if errors.Is(err, jetstream.ErrJetStreamNotEnabled) && e.conn.ConnectedClusterName() == "" || errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount) {
@@ -88,7 +96,7 @@ func (v *vetting) check() error {
 	if err != nil || !v.config.RequireFsync {
 		return err
 	}
-	return within(e.open, startTimeout, func(ctx context.Context) error { return v.checkFsync(ctx, replicas) })
+	return v.checkFsync(e.open, replicas)
 }
 
 // checkFsync finds out by trial, since a server tells its sync_interval only to its operators. It compares streams of
@@ -107,12 +115,16 @@ func (v *vetting) checkFsync(ctx context.Context, servers int) error {
 			return err
 		})
 		if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && refusal.Code < 500 && refusal.ErrorCode != errNoPeers {
-			return unfitf("the server refuses to make a stream: %w", err)
+			return v.refusedProbe(err)
 		} else if err != nil {
 			return err
 		}
 		defer within(context.WithoutCancel(ctx), sharedTimeout, func(ctx context.Context) error { return v.engine.js.DeleteStream(ctx, name) }) //nolint:errcheck // it holds nothing
-		quickest, err := v.quickestWrite(ctx, probe)
+		var quickest time.Duration
+		err = within(ctx, sharedTimeout, func(ctx context.Context) (err error) {
+			quickest, err = v.quickestWrite(ctx, probe)
+			return err
+		})
 		switch {
 		case err != nil:
 			return err
@@ -123,6 +135,20 @@ func (v *vetting) checkFsync(ctx context.Context, servers int) error {
 				"set `sync_interval: always` in its jetstream block, or accept that with `require_fsync: false` in bus.nats", quickest)
 		}
 	}
+	return nil
+}
+
+// refusedProbe lets a server pass that weir is using already, or an account that is full would keep all nodes from
+// starting.
+func (v *vetting) refusedProbe(refusal error) error {
+	lease := NewLease(v.engine).rows.config.Name
+	if within(v.engine.open, sharedTimeout, func(ctx context.Context) error {
+		_, err := v.engine.js.Stream(ctx, lease)
+		return err
+	}) != nil {
+		return unfitf("the server refuses to make a stream: %w", refusal)
+	}
+	slog.Warn("cannot check that NATS still waits for the disk", "error", refusal)
 	return nil
 }
 
