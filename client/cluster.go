@@ -27,6 +27,8 @@ type NodeStatus struct {
 	Heard   time.Time `json:"heard"`
 	// Replicated is as the node has last said.
 	Replicated bool `json:"replicated"`
+	// FreeDisk is in bytes, and zero on an external NATS.
+	FreeDisk int64 `json:"free_disk"`
 	// File is a digest of its groups, queues and schedules, which should be the same on all nodes.
 	File string `json:"file"`
 }

@@ -76,7 +76,7 @@ func printCluster(table io.Writer, c *client.ClusterStatus) {
 	if c == nil {
 		return
 	}
-	fmt.Fprintln(table, "\nNODE\tVERSION\tFILE\tSTATE")
+	fmt.Fprintln(table, "\nNODE\tVERSION\tFILE\tFREE DISK\tSTATE")
 	for _, n := range c.Nodes {
 		state := "up"
 		if !n.Up {
@@ -90,7 +90,11 @@ func printCluster(table io.Writer, c *client.ClusterStatus) {
 		if n.Name == c.Node {
 			state += ", this node"
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", n.Name, n.Version, n.File, state)
+		free := "-"
+		if n.FreeDisk > 0 {
+			free = config.Size(n.FreeDisk).String()
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", n.Name, n.Version, n.File, free, state)
 	}
 	if c.Error != "" {
 		fmt.Fprintln(table, "writes are refused:", c.Error)

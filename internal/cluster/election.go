@@ -85,6 +85,7 @@ func (e *election) read() error {
 	if err != nil {
 		e.readable = time.Time{}
 		e.fail(err)
+		e.roll.standBack(2 * renewEvery)
 		return err
 	}
 	if revision != e.revision || e.seen.IsZero() {
@@ -130,9 +131,11 @@ func (e *election) write(h holder) error {
 // take runs the office for as long as this node has the lease, if it gets it.
 func (e *election) take(ctx context.Context) {
 	self := holder{Process: e.engine.Process(), Name: e.roll.name}
+	absent := e.holder.Heir
 	if e.write(self) != nil {
 		return
 	}
+	e.roll.passOver(absent)
 	term := stream.NewTerm(ctx, errors.New("this node has lost touch with the others"))
 	term.Extend(e.seen.Add(holdsFor))
 	opened, closed := make(chan struct{}), make(chan string, 1)

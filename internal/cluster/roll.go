@@ -69,6 +69,8 @@ type roll struct {
 	file     File
 	former   map[string]bool // the Names of its earlier files
 	standsAt time.Time
+	absent   string
+	absentAt time.Time
 	heard    map[string]presence // by process
 }
 
@@ -139,7 +141,16 @@ func (r *roll) describe(file File) {
 func (r *roll) standBack(d time.Duration) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.standsAt = time.Now().Add(d)
+	if at := time.Now().Add(d); at.After(r.standsAt) {
+		r.standsAt = at
+	}
+}
+
+// passOver keeps an heir that has not taken the lease from being made that again at once.
+func (r *roll) passOver(process string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.absent, r.absentAt = process, time.Now()
 }
 
 func (r *roll) isUp(process string) bool {
@@ -154,7 +165,8 @@ func (r *roll) heir() (process string) {
 	defer r.mu.Unlock()
 	best := r.file
 	for _, p := range r.heard {
-		if p.Process != r.engine.Process() && p.Stands && p.isUp() && !r.former[p.File.Names] && p.File.outranks(best) {
+		isAbsent := p.Process == r.absent && time.Since(r.absentAt) < listedFor
+		if p.Process != r.engine.Process() && p.Stands && !isAbsent && p.isUp() && !r.former[p.File.Names] && p.File.outranks(best) {
 			process, best = p.Process, p.File
 		}
 	}
@@ -180,7 +192,7 @@ func (r *roll) status() client.ClusterStatus {
 	status := client.ClusterStatus{Node: r.name, Replicated: r.engine.IsReplicated(), Nodes: []client.NodeStatus{}}
 	latestFirst := func(a, b presence) int { return cmp.Or(cmp.Compare(a.Name, b.Name), b.heard.Compare(a.heard)) }
 	for _, p := range slices.SortedFunc(maps.Values(r.heard), latestFirst) {
-		status.Nodes = append(status.Nodes, client.NodeStatus{Name: p.Name, Version: p.Version, Up: p.isUp(), Heard: p.heard.UTC(), Replicated: p.Replicated, File: p.File.Keys})
+		status.Nodes = append(status.Nodes, client.NodeStatus{Name: p.Name, Version: p.Version, Up: p.isUp(), Heard: p.heard.UTC(), Replicated: p.Replicated, FreeDisk: p.Free, File: p.File.Keys})
 	}
 	status.Nodes = slices.CompactFunc(status.Nodes, func(a, b client.NodeStatus) bool { return a.Name == b.Name })
 	return status

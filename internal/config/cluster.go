@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"crypto/tls"
 	"net"
 	"net/url"
@@ -113,11 +114,18 @@ func (n *NATS) UnmarshalText(text []byte) error {
 	return n.URL[0].UnmarshalText(text)
 }
 
-// Servers returns each URL.
+// Servers returns each URL. One without a user or token has that of the one before.
 func (n *NATS) Servers() (urls []string) {
+	var user *url.Userinfo
 	for _, list := range n.URL {
 		for text := range strings.SplitSeq(string(list), ",") {
-			urls = append(urls, strings.TrimSpace(text))
+			text = strings.TrimSpace(text)
+			if u, err := url.Parse(text); err == nil {
+				user = cmp.Or(u.User, user)
+				u.User = user
+				text = u.String()
+			}
+			urls = append(urls, text)
 		}
 	}
 	return urls

@@ -79,6 +79,7 @@ func (s *Switches) agree() {
 		s.change(changed)
 	}
 	for route, to := range changed {
+		slog.Info("switched, as on the other nodes", "route", route, "mode", to.Status(route).Mode)
 		if err := s.store(route, to); err != nil {
 			slog.Warn("cannot store this node's copy of a switch", "route", route, "error", err)
 		}

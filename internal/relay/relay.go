@@ -11,8 +11,10 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/nats-io/nats.go"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/weirproxy/weir/internal/exchange"
 )
@@ -38,6 +40,7 @@ type Relay struct {
 	handler         Handler
 	frames          *nats.Subscription
 	calls           atomic.Uint64
+	window          *semaphore.Weighted
 
 	open     context.Context
 	close    context.CancelCauseFunc
@@ -49,7 +52,7 @@ type Relay struct {
 
 // Open begins to take the calls to a process. Its subjects start with the prefix.
 func Open(conn *nats.Conn, prefix, process string, handler Handler) (r *Relay, err error) {
-	r = &Relay{conn: conn, prefix: prefix, process: process, handler: handler, lines: map[string]*line{}}
+	r = &Relay{conn: conn, prefix: prefix, process: process, handler: handler, window: semaphore.NewWeighted(window), lines: map[string]*line{}}
 	r.open, r.close = context.WithCancelCause(context.Background())
 	if r.frames, err = conn.Subscribe(prefix+process+".*", r.receive); err != nil {
 		return nil, err
@@ -69,6 +72,13 @@ func (r *Relay) Close() {
 // Call returns a process's reply, whose body must be discarded or read to its end. The handler learns when the client
 // is gone. The end of ctx cuts the call off, with the body of its reply.
 func (r *Relay) Call(ctx context.Context, process string, client exchange.Client, call *Parcel) (Parcel, error) {
+	if size := int64(len(call.Body.Bytes)); size > smallBody {
+		release, err := r.awaitTurn(ctx, min(size, window))
+		if err != nil {
+			return Parcel{}, err
+		}
+		defer release()
+	}
 	number := strconv.FormatUint(r.calls.Add(1), 36)
 	l := newLine(ctx, r, r.prefix+r.process+"."+number, r.prefix+process+"."+r.process+"-"+number)
 	l.client = client
@@ -83,6 +93,28 @@ func (r *Relay) Call(ctx context.Context, process string, client exchange.Client
 		l.hangUp()
 	}
 	return l.unwrap(answer), err
+}
+
+// Large bodies share a window, or a burst of them would hold up all else between two nodes, the owner's lease too.
+const (
+	smallBody = 16 << 10
+	window    = 16 << 20
+	// A body keeps its share no longer, since its call may be one that waits. Twice that is how long it waits for one.
+	turnLasts = 2 * time.Second
+)
+
+func (r *Relay) awaitTurn(ctx context.Context, size int64) (release func(), err error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, 2*turnLasts, errors.New("too much is on its way to the node that runs the bus"))
+	defer cancel()
+	if r.window.Acquire(ctx, size) != nil {
+		return nil, context.Cause(ctx)
+	}
+	timer := time.AfterFunc(turnLasts, func() { r.window.Release(size) })
+	return func() {
+		if timer.Stop() {
+			r.window.Release(size)
+		}
+	}, nil
 }
 
 func (r *Relay) receive(msg *nats.Msg) {

@@ -38,7 +38,7 @@ func Join(dir string, cfg *config.Cluster) (*Engine, error) {
 	mac.Write([]byte("weir cluster"))
 	routePassword, password := hex.EncodeToString(mac.Sum(nil)), rand.Text()
 
-	e, err := embed(dir, func(o *server.Options) {
+	e, err := embed(dir, true, func(o *server.Options) {
 		system := server.NewAccount(server.DEFAULT_SYSTEM_ACCOUNT)
 		o.ServerName, o.Accounts, o.SystemAccount, o.MaxPending = cfg.Name, []*server.Account{system}, system.Name, 256<<20
 		// A server of a cluster has to listen for clients. Only this process knows their password.
@@ -51,7 +51,7 @@ func Join(dir string, cfg *config.Cluster) (*Engine, error) {
 		for _, peer := range cfg.Others() {
 			o.Routes = append(o.Routes, &url.URL{Scheme: "nats-route", User: url.UserPassword("weir", routePassword), Host: peer.Addr})
 		}
-	}, nats.UserInfo("weir", password), nats.ReconnectBufSize(-1))
+	}, nats.UserInfo("weir", password), nats.ReconnectBufSize(-1), nats.RetryOnFailedConnect(true))
 	if err != nil {
 		return nil, err
 	}

@@ -35,12 +35,13 @@ type host struct {
 
 // Start starts an engine of the node's own on the files in dir. It opens no port. Close it when done.
 func Start(dir string) (*Engine, error) {
-	return embed(dir, func(o *server.Options) { o.ServerName, o.DontListen = "weir", true })
+	return embed(dir, false, func(o *server.Options) { o.ServerName, o.DontListen = "weir", true })
 }
 
-func embed(dir string, configure func(*server.Options), options ...nats.Option) (e *Engine, err error) {
+// embed does without an optional server until there is room for it.
+func embed(dir string, optional bool, configure func(*server.Options), options ...nats.Option) (e *Engine, err error) {
 	h := &host{dir: dir, configure: configure}
-	if err = h.mend(); err == nil {
+	if err = h.mend(); err == nil || optional && h.server.Load() != nil && !h.hasRoom(maxBatchBytes) {
 		syncParents(h.streamsDir())
 		e, err = connect("", append(options, nats.InProcessServer(h))...)
 	}

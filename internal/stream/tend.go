@@ -16,7 +16,8 @@ import (
 const (
 	tendEvery = 500 * time.Millisecond
 	// A server is taken for dead after it has been away this long, if another has come in its place.
-	deadAfter = 15 * time.Second
+	deadAfter   = 15 * time.Second
+	ballastSize = 4 << 20
 )
 
 // tend does what an operator of a cluster's servers would otherwise have to.
@@ -30,6 +31,9 @@ func (e *Engine) tend(system nats.Option) {
 				slog.Warn("this node's store has failed, and is restarted", "error", h.mend())
 			}
 			continue
+		}
+		if h.free() > 4*ballastSize {
+			_ = e.LayBallast(ballastSize) // as the owner's bus does on its own node
 		}
 		info, err := s.Jsz(&server.JSzOptions{Account: server.DEFAULT_GLOBAL_ACCOUNT, Streams: true, Config: true})
 		if err != nil || info.Meta == nil {

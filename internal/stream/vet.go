@@ -96,51 +96,55 @@ func (v *vetting) check() error {
 	if err != nil || !v.config.RequireFsync {
 		return err
 	}
-	return v.checkFsync(e.open, replicas)
+	return v.checkFsync()
 }
 
-// checkFsync finds out by trial, since a server tells its sync_interval only to its operators. It compares streams of
-// one replica, which a cluster spreads over its servers, with one that is told not to wait for the disk.
-func (v *vetting) checkFsync(ctx context.Context, servers int) error {
-	var unsynced time.Duration
-	for i := range 1 + servers {
-		name := v.config.Namespace + "_probe_" + rand.Text()
-		config := jetstream.StreamConfig{Name: name, Subjects: []string{v.config.Namespace + ".probe." + name}, MaxBytes: 1 << 20, MaxAge: time.Minute}
-		if i == 0 {
-			config.PersistMode = jetstream.AsyncPersistMode
-		}
-		var probe jetstream.Stream
-		err := within(ctx, sharedTimeout, func(ctx context.Context) (err error) {
-			probe, err = v.engine.js.CreateStream(ctx, config)
-			return err
-		})
-		if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && refusal.Code < 500 && refusal.ErrorCode != errNoPeers {
-			return v.refusedProbe(err)
-		} else if err != nil {
-			return err
-		}
-		defer within(context.WithoutCancel(ctx), sharedTimeout, func(ctx context.Context) error { return v.engine.js.DeleteStream(ctx, name) }) //nolint:errcheck // it holds nothing
-		var quickest time.Duration
-		err = within(ctx, sharedTimeout, func(ctx context.Context) (err error) {
-			quickest, err = v.quickestWrite(ctx, probe)
-			return err
-		})
-		switch {
-		case err != nil:
-			return err
-		case i == 0:
-			unsynced = quickest
-		case quickest < 2*unsynced+quickestFsync:
-			return unfitf("the server confirms a write in %s, so before it is on disk, and a loss of power would lose confirmed messages; "+
-				"set `sync_interval: always` in its jetstream block, or accept that with `require_fsync: false` in bus.nats", quickest)
-		}
+// checkFsync finds out by trial, since a server tells its sync_interval only to its operators. It compares a stream of
+// one replica with one that is told not to wait for the disk. A cluster chooses where those go.
+func (v *vetting) checkFsync() error {
+	unsynced, _, err := v.probe(jetstream.AsyncPersistMode)
+	if err != nil {
+		return v.refusedProbe(err)
+	}
+	quickest, server, err := v.probe(jetstream.DefaultPersistMode)
+	switch {
+	case err != nil:
+		return v.refusedProbe(err)
+	case quickest < 2*unsynced+quickestFsync:
+		return unfitf("the server confirms a write in %s, so before it is on disk, and a loss of power would lose confirmed messages; "+
+			"set `sync_interval: always` in its jetstream block, or accept that with `require_fsync: false` in bus.nats", quickest)
+	case v.engine.conn.ConnectedClusterName() != "":
+		slog.Info("one server of NATS has been found to wait for the disk; the others must have sync_interval: always too", "server", server)
 	}
 	return nil
+}
+
+// probe returns the quickest write to a temporary stream, and the server that has had it.
+func (v *vetting) probe(mode jetstream.PersistModeType) (quickest time.Duration, server string, err error) {
+	e, name := v.engine, v.config.Namespace+"_probe_"+rand.Text()
+	defer within(context.Background(), time.Second, func(ctx context.Context) error { return e.js.DeleteStream(ctx, name) }) //nolint:errcheck // it holds nothing
+	err = within(e.open, sharedTimeout, func(ctx context.Context) error {
+		probe, err := e.js.CreateStream(ctx, jetstream.StreamConfig{
+			Name: name, Subjects: []string{v.config.Namespace + ".probe." + name}, MaxAge: time.Minute, PersistMode: mode,
+		})
+		if err != nil {
+			return err
+		}
+		if place := probe.CachedInfo().Cluster; place != nil {
+			server = place.Leader
+		}
+		quickest, err = v.quickestWrite(ctx, probe)
+		return err
+	})
+	return quickest, server, err
 }
 
 // refusedProbe lets a server pass that weir is using already, or an account that is full would keep all nodes from
 // starting.
 func (v *vetting) refusedProbe(refusal error) error {
+	if !errors.As(refusal, new(*jetstream.APIError)) || hasCode(refusal, errUnavailable, errNoPeers) {
+		return refusal
+	}
 	lease := NewLease(v.engine).rows.config.Name
 	if within(v.engine.open, sharedTimeout, func(ctx context.Context) error {
 		_, err := v.engine.js.Stream(ctx, lease)
