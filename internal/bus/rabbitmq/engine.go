@@ -47,7 +47,8 @@ type Engine struct {
 	mark    mark
 	stored  atomic.Int64 // in all queues
 
-	started            time.Time
+	started time.Time
+	// lingered is when the last of the start's waits has ended, and lastMade when a queue was last made.
 	lingered, lastMade atomic.Pointer[time.Time]
 
 	reading, writing link
@@ -74,7 +75,7 @@ func opener(cfg config.RabbitMQ, t timing) bus.Opener {
 	return func(store *stream.Engine, keys *dedupe.Table) (bus.Engine, error) {
 		e := &Engine{
 			cfg: cfg, timing: t, keys: keys, reading: link{purpose: "consuming"}, writing: link{purpose: "publishing"},
-			building: make(chan struct{}, buildsAtOnce), queues: map[string]*queue{}, leaving: map[string]*queue{},
+			ear: ear{earReady: &watched[bool]{}}, building: make(chan struct{}, buildsAtOnce), queues: map[string]*queue{}, leaving: map[string]*queue{},
 		}
 		if err := e.load(store); err != nil {
 			return nil, err

@@ -43,7 +43,8 @@ func (e *Engine) keep(l *link) {
 			continue // the next node may be up
 		}
 		l.set(linkState{fault: err})
-		if e.running.Err() == nil && (said == nil || isMistake(err) != isMistake(said)) {
+		failsStart := isMistake(err) && e.lingered.Load() == nil
+		if e.running.Err() == nil && !failsStart && (said == nil || isMistake(err) != isMistake(said)) {
 			said = err
 			slog.Error("not connected to RabbitMQ; trying again", "for", l.purpose, "error", err)
 		}

@@ -73,8 +73,8 @@ func (e *Engine) publishingTrouble() error {
 	if f == nil || !f.abandoned.Load() {
 		return nil
 	}
-	// One that a crash has cut off is worth a wait, just after the start.
-	if clock.Sleep(e.running, time.Until(e.started.Add(e.patience)), f.done); !f.isOver() {
+	// One that a crash has cut off is worth a short wait, just after the start.
+	if clock.Sleep(e.running, time.Until(e.started.Add(e.patience/4)), f.done); !f.isOver() {
 		return errors.New("RabbitMQ has not confirmed an earlier publish")
 	}
 	return nil

@@ -81,7 +81,7 @@ func (q *queue) lock(conn *connection) error {
 			slog.Error("another weir consumes from a group's queue, so this one delivers nothing for it; "+
 				"join them with bus.cluster or bus.nats, or give each its own bus.rabbitmq.queue_prefix", "group", q.group, "queue", q.site)
 		} else if time.Since(since) < retryEvery {
-			slog.Warn("waiting for another weir to let go of a group's queue", "group", q.group, "queue", q.site)
+			slog.Warn("waiting for another weir, or an earlier connection, to let go of a group's queue", "group", q.group, "queue", q.site)
 		}
 		if err := q.standBy(conn); err != nil {
 			return err

@@ -46,7 +46,7 @@ func (t *tally) receive(size int) {
 
 // count takes the broker's word for how many wait, as far as that can be right.
 func (t *tally) count(ready int) {
-	n, size := min(max(t.away.Count, ready), ready+t.stirred), t.typical
+	n, size := min(max(t.away.Count, ready), ready+t.stirred+t.flying), t.typical
 	if n < t.away.Count {
 		size = t.away.Bytes / t.away.Count
 	}
