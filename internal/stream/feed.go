@@ -3,12 +3,14 @@ package stream
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/weirproxy/weir/internal/clock"
 )
@@ -87,7 +89,7 @@ func Follow(e *Engine, name string, keep Keep, follower Follower) (*Feed, error)
 // Append adds a record, and tells the other nodes. It may be there twice, and after an error it may be there too.
 func (f *Feed) Append(name string, record []byte) error {
 	msg := &nats.Msg{Subject: f.prefix + Word(name), Data: record, Header: nats.Header{writerHeader: {f.engine.Process()}}}
-	return insist(f.engine.calls(), sharedTimeout, func(ctx context.Context) error {
+	return insist(f.engine.calls(), firstTry, sharedTimeout, func(ctx context.Context) error {
 		stored, err := f.engine.js.PublishMsg(ctx, msg)
 		if err == nil { // those who miss this find the record when they next poll
 			_ = f.engine.conn.Publish(f.news.Subject, strconv.AppendUint(nil, stored.Sequence, 10))
@@ -101,7 +103,7 @@ func (f *Feed) IsCurrent() bool { return f.current.Holds() }
 
 func (f *Feed) follow(follower Follower) {
 	defer close(f.done)
-	began := sync.OnceFunc(func() { close(f.Began) })
+	began, complaints := sync.OnceFunc(func() { close(f.Began) }), new(logger)
 	for polled, wait := (time.Time{}), time.Duration(0); clock.Sleep(f.current.Lasts, wait, f.wake); {
 		var err error
 		start, through := time.Now(), f.announced.Swap(0)
@@ -111,6 +113,9 @@ func (f *Feed) follow(follower Follower) {
 		}
 		if err == nil {
 			err = f.read(follower, through)
+		}
+		if errors.As(err, new(*jetstream.APIError)) && !hasCode(err, errUnavailable, errNoPeers) {
+			complaints.log(slog.LevelWarn, "", "cannot follow "+f.config.Name+": "+err.Error())
 		}
 		if err != nil {
 			polled, wait = time.Time{}, 2*retryEvery
@@ -133,7 +138,7 @@ func (f *Feed) poll(follower Follower) (last uint64, err error) {
 	if err := f.engine.shared.vet(); err != nil {
 		return 0, err
 	}
-	if err := f.engine.insist(f.declare); err != nil {
+	if err := f.engine.ask(f.declare); err != nil {
 		return 0, err
 	}
 	info := f.stream.CachedInfo()

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -94,9 +93,6 @@ func (s *sequence) declare(ctx context.Context) (err error) {
 	return nil
 }
 
-// errNoPeers is the server's code for a stream that has more replicas than there are servers.
-const errNoPeers jetstream.ErrorCode = 10005
-
 func (s *sequence) create(ctx context.Context) (jetstream.Stream, error) {
 	config, fewest := s.config, 0
 	if s.engine.shared != nil {
@@ -110,27 +106,14 @@ func (s *sequence) create(ctx context.Context) (jetstream.Stream, error) {
 	}
 }
 
-func hasCode(err error, codes ...jetstream.ErrorCode) bool {
-	refusal, ok := errors.AsType[*jetstream.APIError](err)
-	return ok && slices.Contains(codes, refusal.ErrorCode)
-}
-
-// replay declares the stream, and visits all of its records.
+// replay declares a stream of the node's own, and visits all of its records.
 func (s *sequence) replay(visit func(Record) error) error {
-	err := s.engine.insist(s.declare)
+	err := s.engine.ask(s.declare)
 	if err == nil {
 		err = s.folder.adopt()
 	}
 	if err != nil {
 		return err
 	}
-	for r, err := range s.Read(0, s.stream.CachedInfo().State.LastSeq, ">").All() {
-		if err == nil {
-			err = visit(r)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return s.Read(0, s.stream.CachedInfo().State.LastSeq, ">").each(visit)
 }
