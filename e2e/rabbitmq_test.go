@@ -87,7 +87,9 @@ func withPlainClient(t *testing.T, url string) {
 	defer conn.Close()
 	ch, err := conn.Channel()
 	must(t, err)
-	send := func(key, body string) { must(t, ch.Publish("weir", key, false, false, amqp.Publishing{Body: []byte(body)})) }
+	send := func(key, body string) {
+		must(t, ch.Publish("weir", key, false, false, amqp.Publishing{Body: []byte(body)}))
+	}
 
 	first := u.page("/price/7")
 	if send("price.changed", `{"sku": 7}`); !eventually(func() bool { return u.page("/price/7") != first }) {

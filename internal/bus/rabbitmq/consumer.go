@@ -167,7 +167,8 @@ func (c *consumer) answer() error {
 	c.tally.stirred += len(tags)
 	hungry := c.gathering || len(c.ready) <= c.window.size/2 && c.readyBytes <= windowBytes
 	// A wide window that meets large messages can be narrowed only with the channel.
-	flooded := !c.gathering && c.readyBytes > 4*windowBytes && (c.window.size-c.window.open)*c.tally.typical > 16*windowBytes
+	flooded := !c.gathering && c.window.size > firstWindow && c.readyBytes > 4*windowBytes &&
+		(c.window.size-c.window.open)*c.tally.typical > 16*windowBytes
 	c.mu.Unlock()
 	if len(tags) > 0 {
 		c.ackedAt = time.Now()

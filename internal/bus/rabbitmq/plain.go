@@ -97,8 +97,11 @@ func mended(text string, fits func(rune) bool) string {
 // headerOf leaves out the fields that are weir's to set, and the broker's counts.
 func headerOf(d *amqp.Delivery) (header exchange.Header, key string) {
 	for _, f := range []exchange.Field{
-		{Name: "Content-Type", Value: d.ContentType}, {Name: "Content-Encoding", Value: d.ContentEncoding},
-		{Name: "Amqp-Type", Value: d.Type}, {Name: "Amqp-Correlation-Id", Value: d.CorrelationId}, {Name: "Amqp-Reply-To", Value: d.ReplyTo},
+		{Name: "Content-Type", Value: d.ContentType},
+		{Name: "Content-Encoding", Value: d.ContentEncoding},
+		{Name: "Amqp-Type", Value: d.Type},
+		{Name: "Amqp-Correlation-Id", Value: d.CorrelationId},
+		{Name: "Amqp-Reply-To", Value: d.ReplyTo},
 	} {
 		if f.Value != "" {
 			header.Add(f.Name, line(f.Value))

@@ -76,8 +76,12 @@ func oddMessages(r *rig) {
 	p.send("a", forged, amqp.Publishing{}, amqp.Publishing{}, amqp.Publishing{Body: make([]byte, 5*config.MB)})
 	got := r.take(q, 5)
 	want := exchange.Header{
-		{Name: "Content-Type", Value: "text/plain"}, {Name: "a_list", Value: `[true,"x"]`}, {Name: "lines", Value: `"a\nb"`}, {Name: "n", Value: "1"},
-		{Name: "none"}, {Name: "Amqp-Routing-Key", Value: `"a b..\xff"`},
+		{Name: "Content-Type", Value: "text/plain"},
+		{Name: "a_list", Value: `[true,"x"]`},
+		{Name: "lines", Value: `"a\nb"`},
+		{Name: "n", Value: "1"},
+		{Name: "none"},
+		{Name: "Amqp-Routing-Key", Value: `"a b..\xff"`},
 	}
 	if m := got[0]; m.Topic != "a_b._._" || m.ID != `"x\ny"` || m.Key != "k" || m.Fault != "" || m.Published.After(time.Now()) || !reflect.DeepEqual(m.Header, want) {
 		r.t.Errorf("got %+v with the fault %q", m.Message, m.Fault)

@@ -63,16 +63,16 @@ func manyHeld(r *rig) {
 
 func fewLarge(r *rig) {
 	q := r.Declare("g", "a").(*queue)
-	r.Ack("g", r.Expect("g", r.Fill("a", 1000, 10)...)...) // which widens the window
+	r.Expect("g", r.Fill("a", 700, 10)...) // which widens the window
 	var ids []string
 	for range 48 {
 		ids = append(ids, r.Fill("a", 1, int(config.MaxMessage))...)
 	}
 	q.mu.Lock()
-	near := q.tally.near
+	near := q.tally.near.Count - 700
 	q.mu.Unlock()
-	if near.Count > 40 {
-		r.t.Errorf("%d of them are in memory", near.Count)
+	if near > 40 {
+		r.t.Errorf("%d of them are in memory", near)
 	}
 	for _, id := range ids {
 		r.Ack("g", r.Expect("g", id)...)
@@ -107,7 +107,7 @@ func manyReturns(r *rig) {
 				r.must(meddler.Qos(93, 0, false))
 				_, err := meddler.Consume(name, "", false, false, false, false, nil)
 				r.must(err)
-				r.must(meddler.Channel.Close())
+				r.must(meddler.Close())
 			}
 		}
 		r.Reopen()
@@ -137,10 +137,10 @@ func (r *rig) interrupt(end, resume func()) {
 	r.ExpectOnly("g", own[39])
 }
 
-// awaitLoss returns when a group has noticed that its channel is gone.
-func (r *rig) awaitLoss(group string) {
+// awaitLoss returns when the group g has noticed that its channel is gone.
+func (r *rig) awaitLoss() {
 	r.Await(func() error {
-		if state, _ := r.engine().allQueues()[group].sent.get(); state.fault == nil {
+		if state, _ := r.engine().allQueues()["g"].sent.get(); state.fault == nil {
 			return errors.New("the group still has its channel")
 		}
 		return nil
@@ -151,7 +151,7 @@ func lostConnection(r *rig) {
 	r.interrupt(func() {
 		state, _ := r.engine().reading.get()
 		state.conn.socket.Close()
-		r.awaitLoss("g")
+		r.awaitLoss()
 	}, func() {})
 }
 
@@ -160,7 +160,7 @@ func ackTimeout(t *testing.T, broker *rabbittest.Broker) {
 	broker.Eval(t, set, 500, 100)
 	r := newRig(t, broker)
 	r.interrupt(func() {
-		r.awaitLoss("g")
+		r.awaitLoss()
 		broker.Eval(t, set, 1_800_000, 60_000) // for later channels
 	}, func() {})
 }
@@ -172,7 +172,7 @@ func crash(r *rig) {
 	r.Fill("b", 1, 1)
 	r.interrupt(func() {
 		r.broker.Kill()
-		r.awaitLoss("g")
+		r.awaitLoss()
 		r.Await(func() error {
 			if r.engine().Trouble("") == nil {
 				return errors.New("the engine knows of no trouble")
@@ -238,7 +238,7 @@ func succession(r *rig) {
 	next := rigOn(r.t, r.broker, r.url)
 	q := next.Declare("g", "a")
 	second := next.Fill("a", 100, 1)
-	next.awaitLoss("g")
+	next.awaitLoss()
 	if some, _ := q.Fetch(); len(some) > 0 {
 		r.t.Fatalf("it has got %s while the other holds earlier ones", some[0].ID)
 	}

@@ -32,8 +32,9 @@ type window struct {
 
 func (w *window) isFull() bool { return w.open >= w.size }
 
-// nextSize grows while messages are small.
-func (w *window) nextSize(most int) int {
+// nextSize grows while messages are small: those that it has had, and the latest new ones, which may lie behind them.
+func (w *window) nextSize(most, typical int) int {
+	most = min(most, max(windowBytes/(typical+1), firstWindow))
 	if w.received.Count == 0 {
 		return min(firstWindow, most)
 	}
@@ -55,8 +56,11 @@ func (c *consumer) shift() error {
 		}
 	}
 	c.windows++
+	c.mu.Lock()
+	size := c.window.nextSize(c.engine.cfg.Prefetch, c.tally.typical)
+	c.mu.Unlock()
 	// The broker returns the messages of a channel's consumers in the order of their names.
-	w := window{tag: fmt.Sprintf("weir-%012d", c.windows), size: c.window.nextSize(c.engine.cfg.Prefetch), first: c.leases.last + 1}
+	w := window{tag: fmt.Sprintf("weir-%012d", c.windows), size: size, first: c.leases.last + 1}
 	err := c.ch.Qos(w.size, 0, false)
 	if err == nil {
 		w.deliveries, err = c.ch.Consume(c.site.queue(), w.tag, false, false, false, false, nil)
