@@ -58,6 +58,9 @@ func enclosed(t *testing.T, body func()) {
 		body()
 		return
 	}
+	if os.Geteuid() != 0 {
+		lack(t, "making network namespaces needs root")
+	}
 	for _, program := range []string{"ip", "nft"} {
 		if _, err := exec.LookPath(locate(program)); err != nil {
 			lack(t, program+" is not installed")

@@ -34,7 +34,7 @@ func enclose(t *testing.T, env ...string) {
 	runtime.LockOSThread() // the signal comes when the thread ends
 	defer runtime.UnlockOSThread()
 	if err := cmd.Start(); err != nil {
-		lack(t, "making namespaces needs root: "+err.Error())
+		lack(t, "namespaces cannot be made: "+err.Error())
 	}
 	if cmd.Wait() != nil {
 		t.FailNow()
