@@ -18,8 +18,8 @@ type sharing struct {
 	replicas func() (wanted, fewest int)
 	// vet returns an error unless the server can keep what weir promises.
 	vet func() error
-	// replicated is for [Engine.IsReplicated].
-	replicated atomic.Bool
+	// replicated holds while this node's copies have lately been up to date, as under load they are only now and then.
+	replicated *Term
 	// size is that of a cluster by this node's file, and largest by any node's.
 	size    int
 	largest atomic.Int64
@@ -32,6 +32,7 @@ func (e *Engine) share(namespace string) *sharing {
 	s := &sharing{namespace: namespace, process: rand.Text()[:13], vet: func() error { return nil }}
 	open, end := context.WithCancelCause(context.Background())
 	e.open, s.close, e.shared = open, func() { end(errors.New("weir is stopping")) }, s
+	s.replicated = NewTerm(open, errBehind)
 	return s
 }
 
@@ -39,7 +40,7 @@ func (e *Engine) share(namespace string) *sharing {
 func (e *Engine) IsShared() bool { return e.shared != nil }
 
 // IsReplicated reports whether this node has an up-to-date copy of each stream, if it is meant to have any.
-func (e *Engine) IsReplicated() bool { return e.host == nil || e.shared.replicated.Load() }
+func (e *Engine) IsReplicated() bool { return e.host == nil || e.shared.replicated.Holds() }
 
 // Size returns how many nodes the cluster has by this one's file, or zero on an external server.
 func (e *Engine) Size() int { return e.shared.size }

@@ -26,7 +26,6 @@ func (e *Engine) tend(system nats.Option) {
 	for clock.Sleep(e.open, tendEvery, nil) {
 		h, s := e.host, e.host.server.Load()
 		if !s.JetStreamEnabled() || h.log.fatalError() != nil {
-			e.shared.replicated.Store(false)
 			if h.broken.Store(s); h.hasRoom(maxBatchBytes) {
 				slog.Warn("this node's store has failed, and is restarted", "error", h.mend())
 			}
@@ -43,7 +42,9 @@ func (e *Engine) tend(system nats.Option) {
 		for _, account := range info.AccountDetails {
 			streams = append(streams, account.Streams...)
 		}
-		e.shared.replicated.Store(hasAll(s, streams) && len(streams) == e.countStreams())
+		if hasAll(s, streams) && len(streams) == e.countStreams() {
+			e.shared.replicated.Extend(time.Now().Add(caughtUpFor))
+		}
 		if !s.JetStreamIsLeader() {
 			clear(away)
 			continue
