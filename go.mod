@@ -27,6 +27,7 @@ require (
 	github.com/netresearch/go-cron v0.15.1
 	github.com/pires/go-proxyproto v0.15.0
 	github.com/prometheus/client_golang v1.25.0
+	github.com/rabbitmq/amqp091-go v1.17.0
 	github.com/redis/rueidis v1.0.80
 	github.com/rogpeppe/go-internal v1.16.0
 	github.com/tidwall/gjson v1.22.1
