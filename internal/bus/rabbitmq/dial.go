@@ -17,7 +17,8 @@ import (
 // A connection has a socket of its own, since the library cannot end a call that the broker does not answer.
 type connection struct {
 	*amqp.Connection
-	socket *socket
+	socket  *socket
+	address config.Secret
 }
 
 // dial connects to one node. The connection does not outlast the context.
@@ -35,7 +36,7 @@ func dial(ctx context.Context, cfg config.RabbitMQ, address config.Secret, purpo
 		credentials = &amqp.ExternalAuth{}
 	}
 	settings.SASL = []amqp.Authentication{login{credentials, settings.Properties}}
-	c := &connection{}
+	c := &connection{address: address}
 	settings.Dial = func(network, addr string) (net.Conn, error) {
 		conn, err := (&net.Dialer{Timeout: cfg.Heartbeat}).DialContext(ctx, network, addr)
 		if err == nil {

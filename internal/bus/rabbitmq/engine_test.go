@@ -28,18 +28,19 @@ func TestEngine(t *testing.T) {
 			t.Run("suite", func(t *testing.T) {
 				enginetest.Run(t, func(t *testing.T) bus.Opener { return opener(settingsFor(broker.NewVhost(t)), testTiming) })
 				for name, test := range map[string]func(*rig){
-					"plain clients get what is for all":          publicCopies,
-					"plain clients' messages match as topics do": plainRouting,
-					"any plain message arrives":                  oddMessages,
-					"what has vanished is made again":            vanishing,
-					"a refused queue stops its own group alone":  refusedQueue,
-					"many held messages starve no others":        manyHeld,
-					"large messages are read a few at a time":    fewLarge,
-					"order outlasts many returns":                manyReturns,
-					"what is in hand outlasts a connection":      lostConnection,
-					"a publish that is cut off is finished":      cutOff,
-					"the next owner waits for the last":          succession,
-					"mistakes in the URL fail the start":         mistakes,
+					"plain clients get what is for all":            publicCopies,
+					"plain clients' messages match as topics do":   plainRouting,
+					"any plain message arrives":                    oddMessages,
+					"what has vanished is made again":              vanishing,
+					"a refused queue stops its own group alone":    refusedQueue,
+					"a leaderless queue stops its own group alone": leaderless,
+					"many held messages starve no others":          manyHeld,
+					"large messages are read a few at a time":      fewLarge,
+					"order outlasts many returns":                  manyReturns,
+					"what is in hand outlasts a connection":        lostConnection,
+					"a publish that is cut off is finished":        cutOff,
+					"the next owner waits for the last":            succession,
+					"mistakes in the URL fail the start":           mistakes,
 				} {
 					t.Run(name, func(t *testing.T) {
 						t.Parallel()

@@ -21,7 +21,7 @@ const (
 
 // run is a group's goroutine.
 func (q *queue) run() {
-	var said string
+	said, suspect := "", false
 	for e := q.engine; ; {
 		conn, err := q.awaitConnection()
 		if err == nil {
@@ -30,9 +30,13 @@ func (q *queue) run() {
 		if err == nil {
 			err = q.lock(conn)
 		}
+		if err == nil && suspect {
+			err = q.probe(conn)
+		}
 		if err == nil {
 			q.sent.update(func(s *ackState) { s.fault = nil })
 			err = q.consume(conn)
+			suspect = codeOf(err) == amqp.InternalError
 		}
 		if errors.Is(err, errRazed) || e.running.Err() != nil {
 			q.sent.update(func(s *ackState) { s.fault = err })
@@ -58,6 +62,27 @@ func (q *queue) awaitConnection() (*connection, error) {
 		return s.isUp()
 	})
 	return state.conn, err
+}
+
+// probe tries the queue on another connection. The broker closes one that consumes from a queue without a leader,
+// which would stop the other groups again and again.
+func (q *queue) probe(beside *connection) error {
+	conn, err := dial(q.engine.connected, q.engine.cfg, beside.address, "probing")
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	err = conn.briefly(func(ch *amqp.Channel) error {
+		err := ch.Qos(1, 0, false)
+		if err == nil {
+			_, err = ch.Consume(q.site.queue(), "", false, false, false, false, nil)
+		}
+		return err
+	})
+	if codeOf(err) == amqp.InternalError {
+		q.setStalled(fmt.Errorf("RabbitMQ's queue %s is out of order, as when it has no leader", q.site))
+	}
+	return err
 }
 
 // lock waits until no other connection consumes for the group. The node that had the bus before may still hold a

@@ -3,6 +3,7 @@ package rabbitmq
 import (
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -49,6 +50,28 @@ func refusedQueue(r *rig) {
 	r.must(err)
 	r.Await(func() error { return r.engine().Trouble("classic") })
 	r.ExpectOnly("classic", r.Fill("a", 1, 1)...)
+}
+
+func leaderless(r *rig) {
+	r.Declare("g", "a")
+	r.Declare("other", "b")
+	waiting := r.Fill("a", 40, 1)
+	const order = "ra:%s_server(quorum_queues, {'%s_weir.g', node()})"
+	r.broker.Eval(r.t, order, "stop", path.Base(r.url))
+	r.Await(func() error {
+		if r.engine().Trouble("g") == nil {
+			return errors.New("the engine knows of no trouble")
+		}
+		return nil
+	})
+	before, _ := r.engine().reading.get()
+	r.ExpectOnly("other", r.Fill("b", 40, 1)...)
+	r.broker.Eval(r.t, order, "restart", path.Base(r.url))
+	r.Await(func() error { return r.engine().Trouble("g") })
+	r.ExpectOnly("g", waiting...)
+	if before.conn.IsClosed() {
+		r.t.Error("the other group has lost its connection again")
+	}
 }
 
 func manyHeld(r *rig) {
