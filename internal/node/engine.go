@@ -10,7 +10,7 @@ import (
 // engineFor returns the engine of topics and groups.
 func engineFor(cfg config.Bus) bus.Opener {
 	if cfg.RabbitMQ != nil {
-		return rabbitmq.Opener(*cfg.RabbitMQ)
+		return inPlaceOfJetStream(rabbitmq.Opener(*cfg.RabbitMQ))
 	}
 	return jetstream.Open
 }
