@@ -117,9 +117,16 @@ func (c *consumer) serve() error {
 	}
 }
 
+// rebuild leaves a channel whose queue has been replaced. 3.10 may move its consumer to the new queue, and then
+// never pass on what that is given.
 func (c *consumer) rebuild() error {
+	before, _ := c.plan.get()
 	c.builtAt = time.Now()
-	return c.build(c.conn)
+	err := c.build(c.conn)
+	if after, _ := c.plan.get(); err == nil && !after.made.Equal(before.made) {
+		return errReopen
+	}
+	return err
 }
 
 func (c *consumer) receive(d *amqp.Delivery) {
