@@ -1,25 +1,29 @@
-GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+# It and what it checks are built as weir is, for the same reason as below.
+GOLANGCI_LINT ?= CGO_ENABLED=0 GOFLAGS="-trimpath $$(go env GOFLAGS)" go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
 .PHONY: build test lint conformance faults bench
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/weir ./cmd/weir
 
-# The race detector allocates, so the tests that count allocations and memory also run without it. Those that
-# fill disks would take minutes under it. They are built as weir is, so that nothing is compiled again.
-DISKS = ^TestFaults.*(Disk|Room|Fsync)
-COUNTING = $(sort $(dir $(shell grep -rlE --include='*_test.go' --exclude-dir=bench '^func Test\w*(Allocates|Memory)' .)))
+# Tests run with the race detector, but for those that measure memory, fill disks or put clusters through faults, which would
+# take minutes under it. Those are built as weir is, so that nothing is compiled again. It allocates, so all counts are made without.
+HEAVY = ^TestFaults.*(Disk|Room|Fsync)|^TestSystem|^TestRabbitMQ|Memory(IsBounded|LevelsOff)|Quorum|DeadNode|Strands|DoesNotFit|ForwardedPull
+PLAIN = $(sort ./e2e/faults/ $(dir $(shell grep -rlE --include='*_test.go' --exclude-dir=bench '^func Test\w*(Allocates|Memory)' .)))
+GOTEST = go test -vet=off -parallel 4
 test:
-	go test -race -skip '$(DISKS)' ./...
-	CGO_ENABLED=0 go test -trimpath -run 'Allocates|Memory|$(DISKS)' $(COUNTING)
-	cd bench && go test -race ./...
+	$(GOTEST) -race -skip '$(HEAVY)' ./...
+	CGO_ENABLED=0 $(GOTEST) -trimpath -run 'Allocates|Memory|$(HEAVY)' $(PLAIN)
+	cd bench && $(GOTEST) -race ./...
 
 # The fault tests at full length. KILLS is the number of kill -9 cycles; FAULTFLAGS takes -seed, -disk and -max-disk.
 # ROUNDS is how often a cluster meets each fault; SYSTEMFLAGS takes -run, -faults, -seed, -keep, -race-weir and -rabbitmq.
 KILLS ?= 200
 ROUNDS ?= 1
+BUS_TESTS = $(shell grep -ho '^func Test\w*' $$(grep -l 'startBus(' e2e/*_test.go) | cut -c6- | paste -sd'|' -)
 faults:
 	go test ./e2e -run '^TestFault' -v -count 1 -timeout 1h -kills $(KILLS) $(FAULTFLAGS)
+	CGO_ENABLED=0 go test -trimpath ./e2e -run '$(BUS_TESTS)' -count 1 -forwarded cluster
 	CGO_ENABLED=0 go test -trimpath ./e2e/faults -v -count 1 -timeout 2h -long -rounds $(ROUNDS) $(SYSTEMFLAGS)
 
 lint:

@@ -6,7 +6,7 @@ import (
 	"net"
 )
 
-const busPeer = "rabbitmq"
+const busPeer, rabbitNode = "rabbitmq", "bench@localhost"
 
 func fromRabbitMQ(name string) program {
 	return program{name: name, remedy: "put RabbitMQ 4 on the PATH (conda-forge has rabbitmq-server)"}
@@ -17,9 +17,10 @@ var rabbitMQ = server{
 	program: fromRabbitMQ("rabbitmq-server"),
 	version: rabbitVersion,
 	config:  "rabbitmq.conf",
-	args:    func(site) []string { return nil },
-	env:     rabbitEnv,
-	dial:    dialRabbit,
+	// With a name from the start, RabbitMQ skips a trial of its distribution port, for which it listens everywhere.
+	args: func(site) []string { return []string{"-sname", rabbitNode} },
+	env:  rabbitEnv,
+	dial: dialRabbit,
 	// Left to itself, Erlang starts an epmd that listens everywhere and never ends.
 	companion: &server{name: "epmd", program: fromRabbitMQ("epmd"), args: epmdArgs},
 }
@@ -54,7 +55,7 @@ func rabbitEnv(s site) []string {
 	_, distributionPort, _ := net.SplitHostPort(s.API)
 	return []string{
 		"HOME=" + s.Dir, // For Erlang's cookie.
-		"RABBITMQ_NODENAME=bench@localhost",
+		"RABBITMQ_NODENAME=" + rabbitNode,
 		"RABBITMQ_CONFIG_FILE=" + s.configPath(),
 		"RABBITMQ_CONF_ENV_FILE=" + s.file("none"),
 		"RABBITMQ_ADVANCED_CONFIG_FILE=" + s.file("none.config"),

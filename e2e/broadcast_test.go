@@ -33,6 +33,7 @@ func TestTheBroadcastCutsOffOnlyASlowReader(t *testing.T) {
 		}
 		next()
 	}
+	must(t, slow.SetDeadline(deadline()))
 	if n, err := io.Copy(io.Discard, slow); got == 200 || err != nil {
 		t.Errorf("after %d events the slow reader got %d bytes: %v", got, n, err)
 	}

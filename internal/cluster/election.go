@@ -171,7 +171,7 @@ func (e *election) serve(term *stream.Term, opened chan<- struct{}) (heir string
 	if err := e.office.Open(e.engine.Within(term, e.roll.fullestDisk)); err != nil {
 		slog.Warn("cannot take over the bus", "error", err)
 		e.fail(fmt.Errorf("this node cannot open it: %w", err))
-		e.rested = time.Now().Add(time.Second)
+		e.rested = began.Add(time.Second)
 		e.roll.standBack(time.Minute)
 		return ""
 	}
