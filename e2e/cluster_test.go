@@ -10,7 +10,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/weirproxy/weir/client"
 	"github.com/weirproxy/weir/internal/storetest"
@@ -68,13 +67,13 @@ func (u *busUser) fetch(method, path, body string) (statusAndBody string) {
 	return fmt.Sprint(resp.StatusCode, " ", string(text))
 }
 
-// insists publishes as a client does, who retries with a key.
-func (u *busUser) insists(topic, body string) {
+// insists publishes on t as a client does, who retries with a key.
+func (u *busUser) insists(body string) {
 	u.t.Helper()
 	var reply string
-	if !eventually(func() (ok bool) {
+	if !atLength(func() (ok bool) {
 		var status int
-		status, _, reply = u.try("POST /v1/topics/"+topic, body, "Idempotency-Key", body)
+		status, _, reply = u.try("POST /v1/topics/t", body, "Idempotency-Key", body)
 		return status/100 == 2
 	}) {
 		u.t.Fatal(reply)
@@ -148,7 +147,7 @@ func TestANodeWithoutAQuorumServesReadsAndCatchesUp(t *testing.T) {
 	t.Parallel()
 	f, c := newCluster(t, nil), startCatalogue(t)
 	f.run("%s", c.file(""))
-	f.nodes[1].insists("t", "1")
+	f.nodes[1].insists("1")
 	ask[any](f.nodes[1], http.StatusOK, "PUT /v1/switches/signup", `{"mode": "off"}`)
 	ask[any](f.nodes[1], http.StatusOK, "POST /v1/filters/ids", `{"add": ["77"]}`)
 	f.nodes[0].comesTo("/item/77", "200 version 0")
@@ -178,7 +177,7 @@ func TestANodeWithoutAQuorumServesReadsAndCatchesUp(t *testing.T) {
 
 	f.start(1)
 	f.settled(0, 1)
-	alone.insists("t", "2")
+	alone.insists("2")
 	f.nodes[1].gets("g", "1 2")
 	alone.comesTo("/item/78", "404 ")
 }
@@ -191,14 +190,14 @@ func TestARollingRestartWithAChangedFileLosesNothing(t *testing.T) {
 		i := (first + turn) % 3
 		next := f.nodes[(i+1)%3]
 		must(t, f.nodes[i].stop())
-		next.insists("t", fmt.Sprint(2*turn))
+		next.insists(fmt.Sprint(2 * turn))
 		f.configure(c.file("added: {topics: [t]}"), i)
 		f.start(i)
 		if !eventually(func() bool { status, _, _ := next.try("GET /v1/groups/added", ""); return status == http.StatusOK }) {
 			t.Fatal("the new group should run as soon as one node has it")
 		}
 		f.settled(f.all()...)
-		f.nodes[i].insists("t", fmt.Sprint(2*turn+1))
+		f.nodes[i].insists(fmt.Sprint(2*turn + 1))
 	}
 	f.nodes[0].gets("g", upTo(6))
 	f.nodes[1].gets("added", "1 2 3 4 5")
@@ -210,9 +209,9 @@ func TestADeadNodeIsReplaced(t *testing.T) {
 			t.Parallel()
 			f := newCluster(t, nil)
 			dead, other := f.run(oneGroup, "")
-			f.nodes[dead].insists("t", "0")
+			f.nodes[dead].insists("0")
 			must(t, f.nodes[dead].kill())
-			f.nodes[other].insists("t", "1")
+			f.nodes[other].insists("1")
 
 			must(t, os.RemoveAll(f.dirs[dead]+"/weir-data"))
 			if rename {
@@ -221,14 +220,12 @@ func TestADeadNodeIsReplaced(t *testing.T) {
 			}
 			f.start(dead)
 			f.settled(f.all()...)
-			for end := time.Now().Add(3 * patience); !f.nodes[dead].cluster().Replicated; time.Sleep(50 * time.Millisecond) {
-				if time.Now().After(end) {
-					t.Fatal("the new node has not got its copies")
-				}
+			if !atLength(func() bool { return f.nodes[dead].cluster().Replicated }) {
+				t.Fatal("the new node has not got its copies")
 			}
 
 			must(t, f.nodes[other].kill()) // so that nothing is stored without the new one
-			f.nodes[dead].insists("t", "2")
+			f.nodes[dead].insists("2")
 			f.settled(dead, 3-dead-other)
 			f.nodes[dead].gets("g", upTo(3))
 		})

@@ -126,6 +126,16 @@ func (u *busUser) cluster() client.ClusterStatus {
 	return *ask[client.Status](u, http.StatusOK, "GET /v1/status", "").Cluster
 }
 
+// atLength is eventually for what takes elections.
+func atLength(holds func() bool) bool {
+	for range 3 {
+		if eventually(holds) {
+			return true
+		}
+	}
+	return false
+}
+
 // settled waits until some nodes are caught up and agree that one of them is the owner. It returns that, and another.
 func (f *fleet) settled(nodes ...int) (owner, other int) {
 	f.t.Helper()
@@ -145,7 +155,7 @@ func (f *fleet) settled(nodes ...int) (owner, other int) {
 		}
 		return owner >= 0 && len(owners) == 1
 	}
-	if !eventually(agree) && !eventually(agree) {
+	if !atLength(agree) {
 		f.t.Fatalf("the nodes have no owner: %+v", last)
 	}
 	return owner, other

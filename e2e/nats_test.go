@@ -68,7 +68,7 @@ func TestNodesOnAnExternalNATSKeepNothingAndOutliveIt(t *testing.T) {
 	f := onNATS(t, 2, keys)
 	f.configure(c.file(""), 0, 1)
 	f.start(0)
-	f.nodes[0].insists("t", "0")
+	f.nodes[0].insists("0")
 	must(t, f.nodes[0].kill())
 
 	nats.Stop()
@@ -77,11 +77,11 @@ func TestNodesOnAnExternalNATSKeepNothingAndOutliveIt(t *testing.T) {
 	u.comesTo("/item/1", "200 version 0")
 	ask[any](u, http.StatusServiceUnavailable, "POST /v1/topics/t", "1")
 	nats.Restart()
-	u.insists("t", "1")
+	u.insists("1")
 	held := u.gets("g", "0 1")
 
 	nats.Restart()
-	u.insists("t", "2")
+	u.insists("2")
 	u.ack("g", held...) // the owner has kept its leases
 	u.gets("g", "2")
 

@@ -27,7 +27,8 @@ const (
 
 // share joins the nodes that the bus is shared with.
 func (n *Node) share(cfg *config.Config) (err error) {
-	s, name := &n.state, ""
+	s := &n.state
+	var name string
 	if cluster := cfg.Bus.Cluster; cluster != nil {
 		if s.shared, err = stream.Join(filepath.Join(cfg.Data, "cluster"), cluster); err != nil {
 			return fmt.Errorf("bus.cluster: %w", err)

@@ -34,11 +34,12 @@ func (l *Lease) Read() (value []byte, revision uint64, err error) {
 	}
 	err = within(e.calls(), leaseTimeout/2, func(ctx context.Context) error {
 		msg, err := l.rows.stream.GetLastMsgForSubject(ctx, l.subject())
-		if err == nil {
+		switch {
+		case err == nil:
 			value, revision = msg.Data, msg.Sequence
-		} else if hasCode(err, jetstream.JSErrCodeStreamNotFound) {
+		case hasCode(err, jetstream.JSErrCodeStreamNotFound):
 			l.rows.stream = nil
-		} else if errors.Is(err, jetstream.ErrMsgNotFound) {
+		case errors.Is(err, jetstream.ErrMsgNotFound):
 			return nil
 		}
 		return err

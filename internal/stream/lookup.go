@@ -27,20 +27,20 @@ func (s *sequence) lookUp(ask func(context.Context) (*jetstream.RawStreamMsg, er
 		} else if err != nil {
 			return err
 		}
-		r, err = s.recordOf(ctx, &nats.Msg{Subject: msg.Subject, Header: msg.Header, Data: msg.Data}, msg.Sequence, msg.Time)
+		r, err = s.recordOf(&nats.Msg{Subject: msg.Subject, Header: msg.Header, Data: msg.Data}, msg.Sequence, msg.Time)
 		return err
 	})
 	return r, err
 }
 
 // recordOf returns the record that begins with a message.
-func (s *sequence) recordOf(ctx context.Context, msg *nats.Msg, seq uint64, at time.Time) (Record, error) {
+func (s *sequence) recordOf(msg *nats.Msg, seq uint64, at time.Time) (Record, error) {
 	r := Record{Subject: strings.TrimPrefix(msg.Subject, s.prefix), Data: msg.Data, Seq: seq, at: at, writer: msg.Header.Get(writerHeader)}
 	parts, _ := strconv.Atoi(cmp.Or(msg.Header.Get(partsHeader), "1")) // as split has written it
 	for ; r.more+1 < parts; r.more++ {
-		part, err := s.stream.GetMsg(ctx, r.end()+1)
-		if err != nil {
-			return Record{}, err
+		part, err := s.lookUp(func(ctx context.Context) (*jetstream.RawStreamMsg, error) { return s.stream.GetMsg(ctx, r.end()+1) })
+		if part.Seq == 0 {
+			return Record{}, cmp.Or(err, errors.New("a record has been dropped as it was read"))
 		}
 		r.Data = append(r.Data, part.Data...)
 	}

@@ -156,7 +156,7 @@ func (r *Reader) request(ctx context.Context, count, size int) (records []Record
 				return records, statusError(msg)
 			}
 			got += msg.Size()
-			records, err = r.take(ctx, records, msg)
+			records, err = r.take(records, msg)
 		}
 	}
 	return records, err
@@ -171,7 +171,7 @@ func statusError(msg *nats.Msg) error {
 	return fmt.Errorf("the store answered a read with %s %s", status, text)
 }
 
-func (r *Reader) take(ctx context.Context, records []Record, msg *nats.Msg) ([]Record, error) {
+func (r *Reader) take(records []Record, msg *nats.Msg) ([]Record, error) {
 	meta, err := msg.Metadata()
 	if r.delivered++; err != nil {
 		return records, err
@@ -179,7 +179,7 @@ func (r *Reader) take(ctx context.Context, records []Record, msg *nats.Msg) ([]R
 	if meta.Sequence.Consumer != r.delivered || meta.Sequence.Stream <= r.after {
 		return records, errors.New("a record was lost on its way from the store")
 	}
-	record, err := r.recordOf(ctx, msg, meta.Sequence.Stream, meta.Timestamp)
+	record, err := r.recordOf(msg, meta.Sequence.Stream, meta.Timestamp)
 	if err != nil {
 		return records, err
 	}
