@@ -10,6 +10,7 @@ import (
 	"github.com/weirproxy/weir/internal/backup"
 	"github.com/weirproxy/weir/internal/bus"
 	"github.com/weirproxy/weir/internal/config"
+	"github.com/weirproxy/weir/internal/dashboard"
 	"github.com/weirproxy/weir/internal/desk"
 	"github.com/weirproxy/weir/internal/exchange"
 	"github.com/weirproxy/weir/internal/jobs"
@@ -61,6 +62,9 @@ func New(node Node, metrics http.Handler) *API {
 		}
 		a.endpoints.Add(pattern, endpoint{may, serve, owners})
 	}
+	pages := adapt(dashboard.Handler())
+	handle("GET /{$}", nil, pages)
+	handle("GET /assets/{name...}", nil, pages)
 	handle("GET /healthz", nil, health)
 	handle("GET /readyz", nil, a.readiness)
 	handle("GET /metrics", operators, adapt(metrics))
