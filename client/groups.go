@@ -66,7 +66,9 @@ type GroupState struct {
 	Source string `json:"source"`
 	// Detached says why the group only keeps its messages, if it does: it has left the file, say.
 	Detached string `json:"detached,omitempty"`
-	Paused   bool   `json:"paused"`
+	// Stalled says why the group gets no messages from RabbitMQ, if it does not. Backlog may then be too low.
+	Stalled string `json:"stalled,omitempty"`
+	Paused  bool   `json:"paused"`
 	// Backlog counts all that is neither acked nor dead, and so InFlight and those that wait for a retry.
 	Backlog      int   `json:"backlog"`
 	BacklogBytes int64 `json:"backlog_bytes"`

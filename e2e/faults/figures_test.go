@@ -83,8 +83,7 @@ func (r *run) holdToLimits(h history) {
 			healing = max(healing, h.longestStall(names(r.nodes), allWrites, span{f.Healed, f.Recovered}))
 		}
 		fmt.Fprintf(table, "%s\t%d\t%s\t%s\t%s\n", first.Kind, len(faults[first.Kind]), seconds(resume), seconds(refusal), seconds(healing))
-		// Across a cut link no leader is lost: the two ends depose each other in each stream, until the third node happens to win.
-		if resume > resumeLimit && first.Kind != "cut one link" {
+		if resume > resumeLimit {
 			r.t.Errorf("%s: writes take over %v to resume", first.Kind, resumeLimit)
 		}
 		if refusal > refusalLimit && !first.NoBroker {

@@ -124,7 +124,7 @@ func (tr *traffic) status(node *process) (r report, status client.Status) {
 	} else if r.ok() && len(tr.nodes) == 1 {
 		r.Owner, r.CaughtUp = node.name, true
 	}
-	r.EventsDone = r.Owner != "" && slices.ContainsFunc(status.Bus.Groups, func(g client.Group) bool { return g.Name == purger && g.Backlog == 0 })
+	r.EventsDone = r.Owner != "" && slices.ContainsFunc(status.Bus.Groups, func(g client.Group) bool { return g.Name == purger && g.Backlog == 0 && g.Stalled == "" })
 	note(tr.recorder, &tr.Reports, r)
 	return r, status
 }

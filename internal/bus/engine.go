@@ -25,6 +25,8 @@ type Remote interface {
 	Engine
 	// Trouble says why a Publish would fail now, if that is known: for a group, or with no name for all.
 	Trouble(group string) error
+	// Stall says why a group gets no messages from the broker now, if it does not. Its backlog may then be short.
+	Stall(group string) error
 	// Stored returns the size of all backlogs.
 	Stored() int64
 	// Overhear has the other publishers' messages shown to a function, or with nil no longer. It does not wait,

@@ -98,6 +98,11 @@ func (g *group) describe() client.Group {
 	g.fill(1) // so that what where leaves out of a small backlog is not counted
 	s := g.settings.Load()
 	state := s.State(g.name)
+	if remote, ok := g.bus.engine.(Remote); ok { // first, so that a backlog without this caveat is whole
+		if err := remote.Stall(g.name); err != nil {
+			state.Stalled = err.Error()
+		}
+	}
 	state.InFlight, state.Totals = g.dispatcher.Counts().Describe()
 	state.Backlog, state.BacklogBytes = g.owed()
 	state.Dead, state.Totals.Skipped = g.bus.dead.count(g.name), g.skipped.Load()

@@ -171,6 +171,8 @@ func columnsOf(g client.GroupState) string {
 	state := "running"
 	if g.Detached != "" {
 		state = "detached: " + printable(g.Detached)
+	} else if g.Stalled != "" {
+		state = "stalled: " + printable(g.Stalled)
 	} else if g.Paused {
 		state = "paused"
 	}

@@ -19,7 +19,7 @@ const (
 	renewEvery = 250 * time.Millisecond
 	holdsFor   = 2500 * time.Millisecond
 	takenAfter = 3 * time.Second
-	// Deliveries have this long to end when the bus goes to a node with a newer file.
+	// Deliveries have this long to end when the bus is handed to another node.
 	handOverWithin = 5 * time.Second
 )
 
@@ -190,7 +190,7 @@ func (e *election) serve(term *stream.Term, opened chan<- struct{}) (heir string
 	why := context.Cause(term.Lasts)
 	switch {
 	case heir != "":
-		why = errors.New("another node's file has more groups, queues or schedules")
+		why = errors.New("another node has more groups, queues or schedules in its file, or reaches more nodes")
 	case why == nil:
 		why = errors.New("weir is stopping")
 	}

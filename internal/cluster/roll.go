@@ -22,6 +22,10 @@ const (
 	listedFor   = time.Minute
 	// A reloaded file counts after this long, by when the owner has usually been reloaded too and keeps its leases.
 	reloadCountsAfter = 2 * time.Second
+	// Nodes learn of each other at slightly different times. One that hears fewer than another for longer than this has
+	// lost a link: it gives up what it leads in JetStream, and in the end the bus.
+	stepDownAfter = time.Second
+	yieldAfter    = 4 * time.Second
 )
 
 // A File describes a node's groups, queues and schedules.
@@ -47,6 +51,8 @@ type presence struct {
 	// Stands says that it would take the bus.
 	Stands     bool `json:"stands"`
 	Replicated bool `json:"replicated"`
+	// Hears counts the nodes that are up to it.
+	Hears int `json:"hears"`
 	// Nodes is the size of the cluster by its file.
 	Nodes int `json:"nodes,omitempty"`
 	// Urgent says that it has changed the lease.
@@ -69,6 +75,8 @@ type roll struct {
 	file     File
 	former   map[string]bool // the Names of its earlier files
 	standsAt time.Time
+	hears    int
+	level    time.Time // when no other node last heard more
 	absent   string
 	absentAt time.Time
 	heard    map[string]presence // by process
@@ -96,11 +104,16 @@ func (r *roll) note(p presence) {
 	maps.DeleteFunc(r.heard, func(_ string, other presence) bool {
 		return time.Since(other.heard) > listedFor || other.Name == p.Name && !other.isUp()
 	})
-	largest := 0
+	largest, most, up := 0, 0, map[string]bool{}
 	for _, other := range r.heard {
-		largest = max(largest, other.Nodes)
+		if largest = max(largest, other.Nodes); other.isUp() {
+			up[other.Name], most = true, max(most, other.Hears)
+		}
 	}
-	r.engine.HearSize(largest)
+	if r.hears = len(up); r.hears >= most {
+		r.level = time.Now()
+	}
+	r.engine.Hear(largest, time.Since(r.level) > stepDownAfter)
 }
 
 func (r *roll) answer(ctx context.Context) {
@@ -113,7 +126,7 @@ func (r *roll) announce() { r.tell(true) }
 
 func (r *roll) tell(urgent bool) {
 	r.mu.Lock()
-	p := presence{Name: r.name, Version: r.version, File: r.file, Process: r.engine.Process(), Stands: time.Now().After(r.standsAt), Urgent: urgent, heard: time.Now()}
+	p := presence{Name: r.name, Version: r.version, File: r.file, Hears: r.hears, Process: r.engine.Process(), Stands: time.Now().After(r.standsAt), Urgent: urgent, heard: time.Now()}
 	r.mu.Unlock()
 	p.Free, p.Size = r.engine.Disk()
 	p.Replicated, p.Nodes = r.engine.IsReplicated(), r.engine.Size()
@@ -160,17 +173,20 @@ func (r *roll) isUp(process string) bool {
 }
 
 // heir returns the process that should have the bus in place of this one, if there is one.
-func (r *roll) heir() (process string) {
+func (r *roll) heir() string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	best := r.file
+	best, outflanked := presence{File: r.file, Hears: r.hears}, time.Since(r.level) > yieldAfter
 	for _, p := range r.heard {
 		isAbsent := p.Process == r.absent && time.Since(r.absentAt) < listedFor
-		if p.Process != r.engine.Process() && p.Stands && !isAbsent && p.isUp() && !r.former[p.File.Names] && p.File.outranks(best) {
-			process, best = p.Process, p.File
+		if p.Process == r.engine.Process() || !p.Stands || isAbsent || !p.isUp() || p.Hears < best.Hears {
+			continue
+		}
+		if outflanked && p.Hears > best.Hears || !r.former[p.File.Names] && p.File.outranks(best.File) {
+			best = p
 		}
 	}
-	return process
+	return best.Process
 }
 
 // fullestDisk returns that of the nodes which keep a copy.

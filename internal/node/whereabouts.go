@@ -136,6 +136,6 @@ func inPlaceOfJetStream(open bus.Opener) bus.Opener {
 // isEmpty reports whether the works are known to hold nothing that waits.
 func isEmpty(r desk.Report) bool {
 	return r.Known && r.Bus.Delayed == 0 &&
-		!slices.ContainsFunc(r.Bus.Groups, func(g client.Group) bool { return g.Backlog+g.Dead > 0 }) &&
+		!slices.ContainsFunc(r.Bus.Groups, func(g client.Group) bool { return g.Backlog+g.Dead > 0 || g.Stalled != "" }) &&
 		!slices.ContainsFunc(r.Queues, func(q client.Queue) bool { return q.Backlog > 0 })
 }

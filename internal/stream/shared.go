@@ -23,6 +23,8 @@ type sharing struct {
 	// size is that of a cluster by this node's file, and largest by any node's.
 	size    int
 	largest atomic.Int64
+	// outflanked says that another node reaches more of the others than this one does.
+	outflanked atomic.Bool
 
 	close  func()
 	upkeep sync.WaitGroup
@@ -45,8 +47,12 @@ func (e *Engine) IsReplicated() bool { return e.host == nil || e.shared.replicat
 // Size returns how many nodes the cluster has by this one's file, or zero on an external server.
 func (e *Engine) Size() int { return e.shared.size }
 
-// HearSize tells of the largest Size among the nodes, which differ while a cluster grows.
-func (e *Engine) HearSize(largest int) { e.shared.largest.Store(int64(largest)) }
+// Hear tells of what the nodes say: the largest Size among them, which differ while a cluster grows, and whether one of
+// them reaches more of the others than this one does.
+func (e *Engine) Hear(largest int, outflanked bool) {
+	e.shared.largest.Store(int64(largest))
+	e.shared.outflanked.Store(outflanked)
+}
 
 // Misfit returns why another node has lately been turned away, or nil.
 func (e *Engine) Misfit() error {

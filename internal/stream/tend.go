@@ -42,6 +42,9 @@ func (e *Engine) tend(system nats.Option) {
 		for _, account := range info.AccountDetails {
 			streams = append(streams, account.Streams...)
 		}
+		if e.shared.outflanked.Load() {
+			h.stepDown(e.open, streams, system)
+		}
 		if hasAll(s, streams) && len(streams) == e.countStreams() {
 			e.shared.replicated.Extend(time.Now().Add(caughtUpFor))
 		}
@@ -100,13 +103,30 @@ func census(followers []*server.PeerInfo, away map[string]time.Time) (up int, de
 
 // evict has the cluster forget a dead server whose place another has taken. Its streams then go to that one.
 func (h *host) evict(ctx context.Context, dead *server.PeerInfo, system nats.Option) error {
+	slog.Warn("the cluster is complete without a dead node, and forgets it", "node", dead.Name)
+	return h.order(ctx, system, server.JSApiRemoveServer, fmt.Appendf(nil, `{"peer_id":%q}`, dead.Peer))
+}
+
+// stepDown passes all that the server leads to one that it reaches. Otherwise the two ends of a cut link would go on
+// deposing each other, until a third server happens to win.
+func (h *host) stepDown(ctx context.Context, streams []server.StreamDetail, system nats.Option) {
+	s := h.server.Load()
+	for _, d := range streams {
+		_ = s.JetStreamStepdownStream(server.DEFAULT_GLOBAL_ACCOUNT, d.Name) // the next round tries again
+	}
+	if s.JetStreamIsLeader() {
+		_ = within(ctx, tendEvery, func(ctx context.Context) error { return h.order(ctx, system, server.JSApiLeaderStepDown, nil) })
+	}
+}
+
+// order makes a request of the system account.
+func (h *host) order(ctx context.Context, system nats.Option, subject string, request []byte) error {
 	conn, err := nats.Connect("", nats.InProcessServer(h), system)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	slog.Warn("the cluster is complete without a dead node, and forgets it", "node", dead.Name)
-	_, err = conn.RequestWithContext(ctx, server.JSApiRemoveServer, fmt.Appendf(nil, `{"peer_id":%q}`, dead.Peer))
+	_, err = conn.RequestWithContext(ctx, subject, request)
 	return err
 }
 

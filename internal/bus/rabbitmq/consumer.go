@@ -79,6 +79,7 @@ func (c *consumer) begin() error {
 		return err
 	}
 	c.recount(state.Messages)
+	c.counted.Store(true)
 	if err := c.shift(); err != nil || state.Consumers > 0 {
 		return err
 	}

@@ -243,3 +243,17 @@ func (e *Engine) Trouble(group string) error {
 	}
 	return nil
 }
+
+// Stall implements [bus.Remote]. The broker does not count what it has leased to the node that had the bus before.
+func (e *Engine) Stall(group string) error {
+	e.mu.Lock()
+	q := e.queues[group]
+	e.mu.Unlock()
+	if q == nil {
+		return nil
+	}
+	if acks, _ := q.sent.get(); acks.fault != nil || q.counted.Load() {
+		return acks.fault
+	}
+	return errors.New("weir does not yet consume from its queue")
+}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/weirproxy/weir/internal/bus"
@@ -27,6 +28,8 @@ type queue struct {
 	site   site
 	plan   watched[plan]
 	sent   watched[ackState]
+	// counted says that it has had the queue to itself, and so knows the whole backlog.
+	counted atomic.Bool
 
 	arrivals, landed, work chan struct{} // for the bus, for Fetch, and for the goroutine
 	ended                  chan struct{}
