@@ -42,6 +42,8 @@ type NewJob struct {
 	IdempotencyKey string `json:"idempotency_key,omitempty"`
 	// Wait delays the reply until the job has ended, for at most this long.
 	Wait Duration `json:"wait,omitempty"`
+	// Trace is that of the call's own header unless it is given.
+	Trace
 }
 
 // A Job is a job's record.
@@ -63,6 +65,7 @@ type Job struct {
 	History  []Event         `json:"history"`
 	// Duplicate says that the NewJob has repeated this job's idempotency key.
 	Duplicate bool `json:"duplicate,omitempty"`
+	Trace
 }
 
 // An Event is a job's change of state.
@@ -104,6 +107,7 @@ type JobAttempt struct {
 	Receipt string          `json:"receipt"`
 	// Timeout is the seconds after which the lease ends, however it is extended. Zero means none.
 	Timeout float64 `json:"timeout,omitempty"`
+	Trace
 }
 
 // JobAttempts answer a JobPull.

@@ -17,6 +17,8 @@ type Delivery[T any] struct {
 	Body      T
 	// Attempt counts from 1.
 	Attempt int
+	// Trace is the one in its Headers, if any.
+	Trace Trace
 }
 
 // A Handler acks a message by returning nil. An error or a panic has it tried again after the group's backoff, unless
@@ -54,6 +56,9 @@ func pullMessages(ctx context.Context, s source, limit int) (MessageAttempts, er
 
 func deliveryOf[T any](m *MessageAttempt) (d Delivery[T], err error) {
 	d = Delivery[T]{ID: m.ID, Topic: m.Topic, Key: m.Key, Published: m.Published, Headers: m.Headers, Attempt: m.Attempt}
+	for name, value := range m.Headers {
+		d.Trace.Set(name, value)
+	}
 	body := m.BodyBase64
 	if m.Body != nil {
 		body = m.Body

@@ -35,6 +35,8 @@ type Task[T any] struct {
 	Payload T
 	// Attempt counts from 1.
 	Attempt int
+	// Trace is the one that the job was added in, if any.
+	Trace Trace
 
 	source  source
 	attempt *attempt
@@ -54,7 +56,7 @@ func Handle[T, Result any](w *Worker, service string, handler func(context.Conte
 		if err != nil {
 			return nil, Reject(err)
 		}
-		result, err := handler(ctx, Task[T]{job.ID, job.Key, payload, job.Attempt, s, a})
+		result, err := handler(ctx, Task[T]{job.ID, job.Key, payload, job.Attempt, job.Trace, s, a})
 		if err != nil {
 			return nil, err
 		}

@@ -13,11 +13,14 @@ import (
 func appendLine(b []byte, times *stamper, route string, req *exchange.Request, resp *exchange.Response, took time.Duration) []byte {
 	b = times.append(append(b, `{"time":"`...), req.Start)
 	b = appendText(append(b, '"'), "request_id", req.ID)
+	if req.Span != nil && req.Span.SpanContext().IsSampled() {
+		b = appendText(b, "trace_id", req.Span.SpanContext().TraceID().String())
+	}
 	b = appendText(b, "ip", req.IP)
 	b = appendText(b, "method", req.Method)
 	b = appendText(b, "host", req.Host)
 	b = appendText(b, "path", req.Path())
-	b = appendText(b, "query", redact(req.Query(), &req.Scratch))
+	b = appendText(b, "query", Redact(req.Query(), &req.Scratch))
 	b = strconv.AppendInt(append(b, `,"status":`...), int64(resp.Status), 10)
 	b = strconv.AppendInt(append(b, `,"bytes":`...), resp.Sent, 10)
 	b = appendThousandths(strconv.AppendInt(append(b, `,"duration_ms":`...), took.Milliseconds(), 10), took.Microseconds())
@@ -55,8 +58,16 @@ func appendThousandths(b []byte, n int64) []byte {
 
 var secretWords = []string{"token", "key", "secret", "pass", "pwd", "auth", "sig", "code", "session", "credential", "jwt"}
 
-// redact hides the value of each query parameter whose name suggests a secret.
-func redact(query string, scratch *exchange.Scratch) string {
+// Redacted stands for a value that is hidden.
+const Redacted = "REDACTED"
+
+// SuggestsSecret reports whether a name in lower case is such as secrets have.
+func SuggestsSecret(name string) bool {
+	return slices.ContainsFunc(secretWords, func(word string) bool { return strings.Contains(name, word) })
+}
+
+// Redact hides the value of each query parameter whose name suggests a secret.
+func Redact(query string, scratch *exchange.Scratch) string {
 	b := scratch.Tail()
 	for query != "" {
 		end := strings.IndexAny(query, "&;") // some origins split at either
@@ -64,9 +75,8 @@ func redact(query string, scratch *exchange.Scratch) string {
 			end = len(query)
 		}
 		pair := exchange.Pair(query[:end])
-		name := strings.ToLower(exchange.UnescapeQuery(pair.Name()))
-		if slices.ContainsFunc(secretWords, func(word string) bool { return strings.Contains(name, word) }) {
-			b = append(append(b, pair.Name()...), "=REDACTED"...)
+		if SuggestsSecret(strings.ToLower(exchange.UnescapeQuery(pair.Name()))) {
+			b = append(append(b, pair.Name()...), "="+Redacted...)
 		} else {
 			b = append(b, pair...)
 		}

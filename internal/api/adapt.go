@@ -2,6 +2,7 @@ package api
 
 import (
 	"bytes"
+	"context"
 	"net/http"
 
 	"github.com/weirproxy/weir/internal/exchange"
@@ -10,7 +11,9 @@ import (
 // adapt serves GETs with a handler of net/http, whose reply it gathers in memory.
 func adapt(h http.Handler) handler {
 	return func(c *call) error {
-		req, err := http.NewRequest(http.MethodGet, c.Target, nil)
+		ctx, cancel := context.WithCancel(context.Background())
+		defer cancel()
+		req, err := http.NewRequestWithContext(ctx, http.MethodGet, c.Target, nil)
 		if err != nil {
 			return err
 		}
@@ -18,7 +21,20 @@ func adapt(h http.Handler) handler {
 			req.Header.Add(f.Name, f.Value)
 		}
 		w := &recorder{header: http.Header{}, status: http.StatusOK}
-		h.ServeHTTP(w, req)
+		done := make(chan error, 1)
+		go func() {
+			var err error
+			defer func() { done <- err }()
+			defer exchange.Recover(&err)
+			h.ServeHTTP(w, req)
+		}()
+		failure, gone := exchange.Await(c.Client, done)
+		if cancel(); gone != nil { // which ends a profile
+			failure = <-done
+		}
+		if failure != nil {
+			return failure
+		}
 		c.resp.Status, c.resp.Body = w.status, exchange.Whole(w.Bytes())
 		for name, values := range w.header {
 			for _, value := range values {

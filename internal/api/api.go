@@ -24,6 +24,7 @@ type Node interface {
 	Tokens() Tokens
 	Ready() bool
 	Status() client.Status
+	Explain(exchange.Client, client.Question) (client.Explanation, error)
 	Reload() (client.Reloaded, error)
 	Purge(client.Purge) (client.Purged, error)
 	ChangeUpstream(name string, change client.UpstreamChange) (client.UpstreamStatus, error)
@@ -69,6 +70,11 @@ func New(node Node, metrics http.Handler) *API {
 	handle("GET /readyz", nil, a.readiness)
 	handle("GET /metrics", operators, adapt(metrics))
 	handle("GET /v1/status", operators, func(c *call) error { return c.reply(node.Status(), nil) })
+	handle("GET /debug/pprof/{name...}", operators, adapt(profiles()))
+	handle("POST /v1/explain", operators, changeOf(func(c *call) exchange.Client { return c.Client },
+		func(caller exchange.Client, _ string, q client.Question) (client.Explanation, error) {
+			return node.Explain(caller, q)
+		}))
 	handle("POST /v1/reload", operators, a.reload)
 	handle("POST /v1/purge", operators, change(func(_ string, purge client.Purge) (client.Purged, error) { return node.Purge(purge) }))
 	handle("GET /v1/switches", operators, func(c *call) error { return c.reply(node.Switches(), nil) })

@@ -53,7 +53,7 @@ func addJob(c *call) error {
 	}
 	order := jobs.Order{
 		Queue: asked.Queue, Payload: asked.Payload, Priority: *cmp.Or(asked.Priority, new(config.DefaultPriority)), Key: asked.Key, RunAt: asked.RunAt,
-		IdempotencyKey: cmp.Or(asked.IdempotencyKey, message.IdempotencyKeyIn(c.Header)), By: c.by(),
+		IdempotencyKey: cmp.Or(asked.IdempotencyKey, message.IdempotencyKeyIn(c.Header)), By: c.by(), Trace: cmp.Or(asked.Trace, c.Header.Trace()),
 	}
 	if order.Payload == nil {
 		order.Payload = []byte("null")

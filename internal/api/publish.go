@@ -81,8 +81,10 @@ func publishBatch(c *call) error {
 		return fmt.Errorf("messages: list up to %d", client.MaxBatch)
 	}
 	drafts := make([]message.Draft, len(batch.Messages))
+	trace := c.Header.Trace()
 	for i, p := range batch.Messages {
 		drafts[i] = c.draftOf(p)
+		drafts[i].Header.AddTrace(trace)
 	}
 	results := c.bus.Publish(drafts, confirm)
 	isLater := func(r bus.Result) bool { return r.Status() == http.StatusServiceUnavailable }

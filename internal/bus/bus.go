@@ -18,14 +18,13 @@ import (
 	"github.com/weirproxy/weir/internal/clock"
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/dedupe"
+	"github.com/weirproxy/weir/internal/push"
 	"github.com/weirproxy/weir/internal/stream"
-	"github.com/weirproxy/weir/internal/upstream"
 )
 
 // Outlets are what groups deliver to, beside consumers who pull.
 type Outlets interface {
-	// Upstream returns nil if none has the name.
-	Upstream(name string) *upstream.Upstream
+	push.Outlets
 	Purge(client.Purge) (client.Purged, error)
 	// Refetch fills the cache for a path. It reports whether a failure is part of an upstream's outage.
 	Refetch(ctx context.Context, path string) (outage bool, err error)

@@ -21,7 +21,7 @@ func (g *group) target(s *config.Group, cfg *config.Config) (delivery.Target[Cop
 	singly, together := delivery.Crew{Workers: s.Concurrency, Batch: 1}, delivery.Crew{Workers: 1, Batch: client.MaxBatch}
 	switch {
 	case s.Push != nil:
-		return pusher{push.NewSender(s.Delivery, cfg, g.bus.outlets.Upstream)}, singly
+		return pusher{push.NewSender(g.name, s.Delivery, cfg, g.bus.outlets)}, singly
 	case s.Forward != "":
 		return forwarder{g, s.Forward}, together
 	case len(s.Refresh) > 0:

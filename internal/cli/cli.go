@@ -23,7 +23,7 @@ func Main(args []string) int {
 		Usage:   "keep HTTP backends alive under a surge",
 		Version: version(),
 		Commands: []*cli.Command{
-			runCommand(), initCommand(), checkCommand(), statusCommand(), purgeCommand(), switchCommand(), reloadCommand(),
+			runCommand(), initCommand(), checkCommand(), explainCommand(), statusCommand(), purgeCommand(), switchCommand(), reloadCommand(),
 			publishCommand(), tailCommand(), jobsCommand(), deadCommand(), backupCommand(), restoreCommand(), versionCommand(),
 		},
 		Action: func(_ context.Context, cmd *cli.Command) error {

@@ -60,6 +60,14 @@ func (l *Listener) UnmarshalText(text []byte) error {
 	return err
 }
 
+// Scheme returns http or https.
+func (l Listener) Scheme() string {
+	if l.TLS {
+		return "https"
+	}
+	return "http"
+}
+
 func (l Listener) String() string {
 	if l.TLS {
 		return "https://" + l.Address.String()

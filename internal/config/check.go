@@ -18,6 +18,7 @@ func (c *Config) check(r *report) error {
 		c.AccessLog = ""
 	}
 	r.require(c.Compress.Level >= 1 && c.Compress.Level <= 9, "compress.level", "must be from 1 to 9")
+	c.Tracing.check(r)
 	c.API.check(r)
 	c.Clients.check(r)
 	c.Bus.check(r)

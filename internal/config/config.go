@@ -2,6 +2,7 @@
 package config
 
 import (
+	"strings"
 	"time"
 
 	"github.com/weirproxy/weir/cache"
@@ -28,6 +29,7 @@ type Config struct {
 	AccessLog string               `yaml:"access_log"`
 	Clients   Clients              `yaml:"clients"`
 	Compress  Compress             `yaml:"compress"`
+	Tracing   *Tracing             `yaml:"tracing"`
 	API       API                  `yaml:"api"`
 	Cache     Cache                `yaml:"cache"`
 	Stores    map[string]*Store    `yaml:"stores"`
@@ -38,6 +40,8 @@ type Config struct {
 	Groups    map[string]*Group    `yaml:"groups"`
 	Queues    map[string]*Queue    `yaml:"queues"`
 	Schedules map[string]*Schedule `yaml:"schedules"`
+
+	concealer *strings.Replacer
 }
 
 func (c *Config) setDefaults() {

@@ -122,7 +122,7 @@ func decodeFile(name string, text []byte) (*Config, *report, error) {
 	if err != nil {
 		return nil, nil, Faults{syntaxFault(name, text, err)}
 	}
-	cfg, d := new(Config), newDecoder(name)
+	cfg, d := &Config{concealer: concealer(text)}, newDecoder(name)
 	d.decode("", root, reflect.ValueOf(cfg).Elem())
 	return cfg, d.report, d.err()
 }

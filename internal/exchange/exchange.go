@@ -10,6 +10,8 @@ import (
 	"net/netip"
 	"strings"
 	"time"
+
+	"go.opentelemetry.io/otel/trace"
 )
 
 // A Handler fills in the response to a request. If it returns an error, it has left no stream open
@@ -17,6 +19,12 @@ import (
 type Handler interface {
 	Serve(req *Request, resp *Response) error
 }
+
+// A HandlerFunc is a function as a Handler.
+type HandlerFunc func(req *Request, resp *Response) error
+
+// Serve calls the function.
+func (f HandlerFunc) Serve(req *Request, resp *Response) error { return f(req, resp) }
 
 // A Client is the far end of an exchange.
 type Client interface {
@@ -70,6 +78,7 @@ type Request struct {
 	Credential string
 	Claims     string // the JSON of a verified token; not borrowed
 	Observer   Observer
+	Span       trace.Span // nil unless tracing is on; not borrowed
 	Scratch    Scratch
 }
 
@@ -122,6 +131,7 @@ func (r *Request) Detach() *Request {
 		Credential: r.Credential,
 		Claims:     r.Claims,
 		Affinity:   strings.Clone(r.Affinity),
+		Span:       r.Span,
 	}
 }
 

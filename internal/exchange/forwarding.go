@@ -1,6 +1,11 @@
 package exchange
 
-import "strings"
+import (
+	"slices"
+	"strings"
+
+	"github.com/weirproxy/weir/client"
+)
 
 // The forwarding fields that weir writes, and the field that carries a request's id.
 const (
@@ -9,6 +14,15 @@ const (
 	ForwardedProto = "X-Forwarded-Proto"
 	RequestID      = "X-Request-Id"
 )
+
+// The fields of W3C Trace Context.
+const (
+	TraceParent = "traceparent"
+	TraceState  = "tracestate"
+)
+
+// IsTrace reports whether the field is one of those.
+func (f Field) IsTrace() bool { return f.Is(TraceParent) || f.Is(TraceState) }
 
 // IsForwarding reports whether the field is one in which proxies describe the original request or its sender.
 // Underscores count as hyphens, as they do for origins that use CGI's names.
@@ -25,3 +39,22 @@ const Identity = "Weir-Identity"
 
 // IsIdentity reports whether the field is that one, however a backend might spell it.
 func (f Field) IsIdentity() bool { return f.Is(Identity) || f.Is("Weir_Identity") }
+
+// Trace returns the context that a header carries. It borrows nothing.
+func (h Header) Trace() client.Trace {
+	joined := func(name string) string { return strings.Clone(strings.Join(slices.Collect(h.Values(name)), ",")) }
+	if !h.Has(TraceParent) {
+		return client.Trace{}
+	}
+	return client.Trace{Parent: joined(TraceParent), State: joined(TraceState)}
+}
+
+// AddTrace adds the fields of a context, unless the header has one.
+func (h *Header) AddTrace(t client.Trace) {
+	if t.Parent == "" || h.Has(TraceParent) {
+		return
+	}
+	if h.Add(TraceParent, t.Parent); t.State != "" {
+		h.Set(TraceState, t.State)
+	}
+}

@@ -28,7 +28,7 @@ type compilation struct {
 func (g *Gateway) compile(p *plan, name string, pattern route.Pattern) *compiledRoute {
 	cfg := p.config.Routes[name]
 	r := &compiledRoute{
-		name: name, pattern: pattern, observer: g.observer(name), guard: p.guards[pattern.String()],
+		name: name, pattern: pattern, observer: g.observer(name, pattern.Path()), guard: p.guards[pattern.String()],
 		switched: g.switches[name], compressor: p.compressor, diverts: map[string]way{},
 		internal: cfg.Internal, jsonp: cfg.JSONP,
 	}
@@ -68,7 +68,7 @@ func (c compilation) way(upstream string) way {
 		}
 		asked = fmt.Sprintf(" %q %q %q", c.route.pattern, rewrites, c.requestEdits(upstream).Remove)
 	}
-	stage.OriginIdentity = upstream + " " + o.upstream.Identity() + asked
+	stage.OriginIdentity = upstream + " " + c.plan.upstreams[upstream].Identity() + asked
 	if store := c.plan.Stores[c.config.Cache.Store]; store != nil {
 		stage.Tier, stage.SharedIdentity = store.Tier, upstream+" "+c.plan.config.Upstreams[upstream].Identity()+asked
 	}
@@ -78,10 +78,10 @@ func (c compilation) way(upstream string) way {
 	return way{httpcache.NewStage(c.store, stage), o}
 }
 
-// exists returns the test of whether a request's id may exist, or nil if the route has none.
+// exists returns the test of whether a request's id may exist, or nil if the route has none or no filter is loaded.
 func (c compilation) exists() func(*exchange.Request) bool {
 	cfg := c.config.Exists
-	if cfg == nil {
+	if cfg == nil || c.plan.filters[cfg.Filter] == nil {
 		return nil
 	}
 	filter, key := c.plan.filters[cfg.Filter], cfg.Key.MustBind(c.config.ItemParams(c.route.pattern))
@@ -91,6 +91,7 @@ func (c compilation) exists() func(*exchange.Request) bool {
 func (c compilation) origin(upstream string) *origin {
 	cfg := c.plan.config.Upstreams[upstream]
 	return &origin{
+		name:     upstream,
 		upstream: c.plan.upstreams[upstream],
 		timeout:  c.config.Timeout,
 		affinity: c.affinity(cfg),

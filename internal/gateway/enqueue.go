@@ -84,6 +84,7 @@ func (e *enqueuer) order(req *exchange.Request) (o jobs.Order, err error) {
 	o.Write.Header = slices.DeleteFunc(e.fields.Append(make(exchange.Header, 0, len(req.Header)), req.Header, req), func(f exchange.Field) bool {
 		return f.IsIdentity() || f.IsAny("Accept-Encoding", "Expect", "Trailer") // the reply is kept as it comes, and should be readable
 	})
+	o.Trace = o.Write.Header.Trace()
 	o.Write.Target, err = e.target.For(req)
 	return o, err
 }

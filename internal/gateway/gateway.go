@@ -12,6 +12,7 @@ import (
 	"github.com/weirproxy/weir/internal/guard"
 	"github.com/weirproxy/weir/internal/httpcache"
 	"github.com/weirproxy/weir/internal/metrics"
+	"github.com/weirproxy/weir/internal/tracing"
 )
 
 // A Gateway answers clients. What it holds outlives reloads; each reload or switch gives it a new plan.
@@ -19,6 +20,7 @@ type Gateway struct {
 	store    *httpcache.Store
 	metrics  *metrics.Registry
 	log      *accesslog.Log
+	tracer   *tracing.Tracer
 	unrouted *observer
 	plan     atomic.Pointer[plan]
 
@@ -28,9 +30,9 @@ type Gateway struct {
 }
 
 // New returns a gateway, which needs [Gateway.Apply] before it serves.
-func New(store *httpcache.Store, registry *metrics.Registry, log *accesslog.Log) *Gateway {
-	g := &Gateway{store: store, metrics: registry, log: log}
-	g.unrouted = g.observer("")
+func New(store *httpcache.Store, registry *metrics.Registry, log *accesslog.Log, tracer *tracing.Tracer) *Gateway {
+	g := &Gateway{store: store, metrics: registry, log: log, tracer: tracer}
+	g.unrouted = g.observer("", "")
 	return g
 }
 
@@ -54,6 +56,7 @@ func (g *Gateway) Reject(req *exchange.Request, resp *exchange.Response, err err
 func (g *Gateway) begin(req *exchange.Request) {
 	req.Observer = g.unrouted
 	identify(req)
+	g.tracer.Receive(req)
 }
 
 // serve takes a request to its route, if it has one, and through it.

@@ -23,6 +23,7 @@ import (
 	"github.com/weirproxy/weir/internal/httpcache"
 	"github.com/weirproxy/weir/internal/metrics"
 	"github.com/weirproxy/weir/internal/route"
+	"github.com/weirproxy/weir/internal/tracing"
 	"github.com/weirproxy/weir/internal/wire"
 )
 
@@ -69,7 +70,7 @@ routes:
 	out, err := accesslog.Open(os.DevNull)
 	must(t, err)
 	log.Switch(out)
-	g := New(store, metrics.NewRegistry(), log)
+	g := New(store, metrics.NewRegistry(), log, new(tracing.Tracer))
 	g.Apply(cfg, Surroundings{})
 	server := wire.NewServer(g)
 	server.SetLimits(cfg.Clients)

@@ -7,12 +7,12 @@ import (
 	"github.com/weirproxy/weir/internal/exchange"
 	"github.com/weirproxy/weir/internal/rewrite"
 	"github.com/weirproxy/weir/internal/template"
-	"github.com/weirproxy/weir/internal/upstream"
 )
 
 // An origin is an upstream as one route uses it. It comes after the cache, so a hit pays for no rewrite.
 type origin struct {
-	upstream *upstream.Upstream
+	name     string
+	upstream exchange.Handler
 	timeout  time.Duration
 	affinity *template.Template
 	target   *rewrite.Target

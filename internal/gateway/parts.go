@@ -4,6 +4,7 @@ import (
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/exchange"
 	"github.com/weirproxy/weir/internal/route"
+	"github.com/weirproxy/weir/internal/tracing"
 )
 
 // A partRoute answers one part of a page.
@@ -13,7 +14,7 @@ type partRoute struct {
 	meant map[string]string
 }
 
-func (p *plan) routeOf(part *config.Part) exchange.Handler {
+func (p *plan) routeOf(part *config.Part) *partRoute {
 	r := &partRoute{p, map[string]string{}}
 	for _, host := range append(p.routes.Hosts(), "") {
 		if found, ok, _ := p.routes.Match(part.Sample(host)); ok {
@@ -25,15 +26,26 @@ func (p *plan) routeOf(part *config.Part) exchange.Handler {
 
 var errOtherRoute = exchange.NotFound("with these values, the part's path is not its route's")
 
-// Serve refuses values that make the path another route's, since either route's guards would be the wrong ones.
 func (r *partRoute) Serve(req *exchange.Request, resp *exchange.Response) error {
+	found, err := r.find(req)
+	if err != nil {
+		return err
+	}
+	if req.Span != nil {
+		return tracing.Part(found.name, req, resp, exchange.HandlerFunc(found.servePart))
+	}
+	return found.servePart(req, resp)
+}
+
+// find refuses values that make the path another route's, since either route's guards would be the wrong ones.
+func (r *partRoute) find(req *exchange.Request) (*compiledRoute, error) {
 	meant, named := r.meant[route.Hostname(req.Host)]
 	if !named {
 		meant = r.meant[""]
 	}
 	found, err := r.plan.find(req)
 	if err != nil || found.name != meant {
-		return errOtherRoute
+		return nil, errOtherRoute
 	}
-	return found.servePart(req, resp)
+	return found, nil
 }

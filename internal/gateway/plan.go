@@ -56,6 +56,24 @@ func (g *Gateway) Apply(cfg *config.Config, around Surroundings) (warmed <-chan 
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	old := cmp.Or(g.plan.Load(), &plan{basis: new(basis)})
+	b := g.lay(cfg, around, old.basis)
+	g.store.Resize(cfg.Cache)
+	warmed = g.install(b)
+
+	for name, u := range old.upstreams {
+		if b.upstreams[name] == nil {
+			u.Close()
+		}
+	}
+	g.keep.Sweep()
+	g.metrics.Prune(
+		func(name string) bool { return name == "" || cfg.Routes[name] != nil },
+		func(name string) bool { return cfg.Upstreams[name] != nil })
+	return warmed
+}
+
+// lay returns the basis for a configuration, with the old one's upstreams where they stay.
+func (g *Gateway) lay(cfg *config.Config, around Surroundings, old *basis) *basis {
 	b := &basis{
 		config: cfg, Surroundings: around, upstreams: map[string]*upstream.Upstream{}, guards: map[string]*guard.Guard{},
 		filters: map[string]*filter.Filter{}, compressor: &compress.Compressor{Compress: cfg.Compress},
@@ -74,25 +92,23 @@ func (g *Gateway) Apply(cfg *config.Config, around Surroundings) (warmed <-chan 
 		b.hides = b.hides || r.Internal
 		b.respells = b.respells || r.Params != nil || r.Batch != nil || len(r.Cache.Ignore.Query) > 0
 	}
-	g.store.Resize(cfg.Cache)
-	warmed = g.install(b)
-
-	for name, u := range old.upstreams {
-		if b.upstreams[name] == nil {
-			u.Close()
-		}
-	}
-	g.keep.Sweep()
-	g.metrics.Prune(
-		func(name string) bool { return name == "" || cfg.Routes[name] != nil },
-		func(name string) bool { return cfg.Upstreams[name] != nil })
-	return warmed
+	return b
 }
 
 // install compiles the routes and puts them to use.
 func (g *Gateway) install(b *basis) (warmed <-chan struct{}) {
-	warming, stopWarming := context.WithCancel(context.Background())
-	p, pages := &plan{basis: b, followed: map[string]*compiledRoute{}, stopWarming: stopWarming}, map[*compiledRoute]*config.Route{}
+	p := g.arrange(b)
+	var warming context.Context
+	warming, p.stopWarming = context.WithCancel(context.Background())
+	warmer := p.warmer()
+	if old := g.plan.Swap(p); old != nil {
+		old.stopWarming()
+	}
+	return warmer.Start(warming)
+}
+
+func (g *Gateway) arrange(b *basis) *plan {
+	p, pages := &plan{basis: b, followed: map[string]*compiledRoute{}, stopWarming: func() {}}, map[*compiledRoute]*config.Route{}
 	for name, r := range b.config.Routes {
 		for _, pattern := range r.Match {
 			compiled := g.compile(p, name, pattern)
@@ -102,13 +118,9 @@ func (g *Gateway) install(b *basis) (warmed <-chan struct{}) {
 		}
 	}
 	for compiled, r := range pages { // whose parts need all routes
-		compiled.page = compose.NewPage(r.Merge, compiled.pattern, r.Params.Of(compiled.pattern), p.routeOf)
+		compiled.page = compose.NewPage(r.Merge, compiled.pattern, r.Params.Of(compiled.pattern), func(part *config.Part) exchange.Handler { return p.routeOf(part) })
 	}
-	warmer := p.warmer()
-	if old := g.plan.Swap(p); old != nil {
-		old.stopWarming()
-	}
-	return warmer.Start(warming)
+	return p
 }
 
 func (p *plan) warmer() *httpcache.Warmer {
@@ -132,11 +144,7 @@ func (p *plan) warmer() *httpcache.Warmer {
 func (p *plan) sitesOf(l config.Location, patterns []route.Pattern) (urls []config.Location) {
 	for _, pattern := range patterns {
 		for _, listener := range p.config.Listen {
-			scheme := "http"
-			if listener.TLS {
-				scheme = "https"
-			}
-			url := config.Location{Scheme: cmp.Or(l.Scheme, scheme), Host: cmp.Or(l.Host, pattern.Host, p.OwnHost), Target: l.Target}
+			url := config.Location{Scheme: cmp.Or(l.Scheme, listener.Scheme()), Host: cmp.Or(l.Host, pattern.Host, p.OwnHost), Target: l.Target}
 			if !slices.Contains(urls, url) {
 				urls = append(urls, url)
 			}

@@ -28,25 +28,32 @@ func (c compilation) publisher() *publisher {
 }
 
 func (p *publisher) Serve(req *exchange.Request, resp *exchange.Response) error {
-	if req.IsSafe() {
-		return errSafeMethod
-	}
-	name, err := p.topicFor(req)
+	draft, err := p.draft(req)
 	if err != nil {
 		return err
 	}
-	// A stranger's delay would take up the disk, and no consumer could free it. The route may set one.
-	header := append(make(exchange.Header, 0, len(req.Header)), req.Header...)
-	header.Del(message.DelayField, req.Credential)
-	draft := message.FromRequest(name, p.fields.Append(header[:0], header, req), req.Body.Bytes)
-	draft.Publisher, draft.Claims = p.route+" "+callerOf(req, p.identity), req.Claims
-
 	result, err := p.desk.Publish(draft)
 	if err != nil {
 		return refusalToStore(err)
 	}
 	answerJSON(resp, result.Status(), result.AppendJSON(nil))
 	return nil
+}
+
+func (p *publisher) draft(req *exchange.Request) (draft message.Draft, err error) {
+	if req.IsSafe() {
+		return draft, errSafeMethod
+	}
+	name, err := p.topicFor(req)
+	if err != nil {
+		return draft, err
+	}
+	// A stranger's delay would take up the disk, and no consumer could free it. The route may set one.
+	header := append(make(exchange.Header, 0, len(req.Header)), req.Header...)
+	header.Del(message.DelayField, req.Credential)
+	draft = message.FromRequest(name, p.fields.Append(header[:0], header, req), req.Body.Bytes)
+	draft.Publisher, draft.Claims = p.route+" "+callerOf(req, p.identity), req.Claims
+	return draft, nil
 }
 
 // topicFor lets no value add a word to the topic, or leave one out.

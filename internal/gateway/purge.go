@@ -103,7 +103,7 @@ func (g *Gateway) Refetch(ctx context.Context, path string) (outage bool, err er
 		}
 		found.main.origin.aim(req)
 		if fault := found.main.cache.Refresh(ctx, req); fault != nil {
-			outage, err = found.main.origin.upstream.IsFailing(), fault
+			outage, err = p.upstreams[found.main.origin.name].IsFailing(), fault
 		}
 	}
 	if len(done) == 0 {

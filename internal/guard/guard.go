@@ -87,6 +87,12 @@ func (g *Guard) AdmitPart(req *exchange.Request) error {
 
 var noLimits limits
 
+// WithoutLimits returns a guard that makes the same checks, and counts nothing.
+func (g Guard) WithoutLimits() *Guard {
+	g.limits = noLimits
+	return &g
+}
+
 // Restricts reports whether a client could gain by going round the guard.
 func (g *Guard) Restricts() bool {
 	return g.allow != nil || g.deny != nil || g.auth != nil || g.params != nil || g.body.max > 0 || len(g.limits.all) > 0

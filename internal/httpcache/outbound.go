@@ -57,6 +57,9 @@ func (p *policy) addKeyed(out, req *exchange.Request) {
 	}
 	add(exchange.ForwardedProto, req.Scheme)
 	add(exchange.ForwardedHost, req.Site)
+	if req.Span != nil { // weir has written it, and it is only ids
+		add(exchange.TraceParent, req.Header.Get(exchange.TraceParent))
+	}
 	for _, ref := range p.keyed {
 		switch {
 		case ref.Source == template.IP:

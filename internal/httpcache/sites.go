@@ -36,7 +36,7 @@ func (s *sites) add(name, target string, req *exchange.Request) {
 		s.byName[name] = slices.Concat(known[:i], known[i+1:], known[i:i+1])
 	default:
 		site := req.Detach()
-		site.Target, site.IP, site.ID, site.Params, site.Claims, site.Credential = target, "", "", nil, "", ""
+		site.Target, site.IP, site.ID, site.Params, site.Claims, site.Credential, site.Span = target, "", "", nil, "", "", nil
 		site.Header = slices.DeleteFunc(site.Header, func(f exchange.Field) bool { return !describesSite(f) }).Clone()
 		s.byName[name] = append(slices.Clone(known[max(0, len(known)-maxSites+1):]), site)
 	}

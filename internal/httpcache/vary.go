@@ -138,7 +138,7 @@ func (r *read) fingerprint() uint64 {
 	var hash maphash.Hash
 	hash.SetSeed(fingerprintSeed)
 	for _, f := range r.req.Header {
-		if !asksForPart(f) && !f.Is(exchange.RequestID) && !f.Is("Cache-Control") {
+		if !asksForPart(f) && !f.Is(exchange.RequestID) && !f.IsTrace() && !f.Is("Cache-Control") {
 			maphash.WriteComparable(&hash, f)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/dedupe"
 	"github.com/weirproxy/weir/internal/message"
+	"github.com/weirproxy/weir/internal/tracing"
 )
 
 // An Order asks for a job. Its Write and its keys may be borrowed, but for Key.
@@ -32,6 +33,8 @@ type Order struct {
 	Owner string
 	// By goes into the history.
 	By string
+	// Trace is kept only if it is valid.
+	Trace client.Trace
 }
 
 func hashOfCaller(caller string) (h dedupe.Hash) {
@@ -51,7 +54,7 @@ func (o *Order) job() (*Job, error) {
 	if err := message.CheckKeys(o.Key, o.IdempotencyKey); err != nil {
 		return nil, err
 	}
-	j := &Job{Queue: o.Queue, key: o.Key, Route: o.Route, owner: hashOfCaller(o.Owner), payload: o.Payload}
+	j := &Job{Queue: o.Queue, key: o.Key, Route: o.Route, owner: hashOfCaller(o.Owner), payload: o.Payload, trace: tracing.Checked(o.Trace)}
 	j.id, j.priority, j.timeout = newID(), uint8(o.Priority), o.Timeout
 	if o.Key != "" {
 		j.line = dedupe.HashOf("key", o.Key)

@@ -77,6 +77,7 @@ type Job struct {
 	caller, fingerprint dedupe.Hash
 	// payload is JSON, or for a queued write the stored request.
 	payload []byte
+	trace   client.Trace
 	status
 	history []event
 }
@@ -116,7 +117,7 @@ func (j *Job) Name() string { return j.id.String() }
 func (j *Job) View() client.Job {
 	view := client.Job{
 		ID: j.Name(), Queue: j.Queue, State: stateNames[j.state], Priority: int(j.priority), Key: j.key, Created: timeOf(j.created),
-		Attempts: int(j.attempts), Payload: j.payload, Result: j.result.shown(), Error: j.failure,
+		Attempts: int(j.attempts), Payload: j.payload, Result: j.result.shown(), Error: j.failure, Trace: j.trace,
 		History: make([]client.Event, len(j.history)),
 	}
 	if len(j.progress) > 0 {
@@ -200,6 +201,10 @@ func (j *Job) appendTo(w *pack.Writer) {
 		w.String(e.by)
 		w.String(e.error)
 	}
+	if j.trace.Parent != "" {
+		w.String(j.trace.Parent)
+		w.String(j.trace.State)
+	}
 }
 
 func tombstoneOf(s *summary) (w pack.Writer) {
@@ -241,6 +246,9 @@ func decodeJob(stored []byte) *Job {
 	j.history = make([]event, n, n+2)
 	for i := range j.history {
 		j.history[i] = event{j.created + r.Int(), state(r.Int()) % states, r.Borrowed(), r.Borrowed()}
+	}
+	if len(r.Rest) > 0 {
+		j.trace = client.Trace{Parent: r.Borrowed(), State: r.Borrowed()}
 	}
 	return j
 }

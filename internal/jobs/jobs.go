@@ -16,14 +16,13 @@ import (
 	"github.com/weirproxy/weir/internal/clock"
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/exchange"
+	"github.com/weirproxy/weir/internal/push"
 	"github.com/weirproxy/weir/internal/stream"
-	"github.com/weirproxy/weir/internal/upstream"
 )
 
 // Outlets are what queues deliver to, beside workers who pull.
 type Outlets interface {
-	// Upstream returns nil if none has the name.
-	Upstream(name string) *upstream.Upstream
+	push.Outlets
 	// Invalidate drops from the cache what a write may have changed.
 	Invalidate(*exchange.Request, *exchange.Response)
 }

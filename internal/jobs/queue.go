@@ -109,7 +109,7 @@ func (j *Jobs) configure(name string, s *settings) {
 		slog.Warn("a queue is detached: it keeps its jobs and runs none", "queue", name, "why", s.Detached)
 	}
 	if keys := s.Config; keys.Push != nil {
-		target := pusher{j, push.NewSender(keys.Delivery, j.config.Load(), j.outlets.Upstream), "upstream " + keys.Push.Upstream}
+		target := pusher{j, push.NewSender(name, keys.Delivery, j.config.Load(), j.outlets), "upstream " + keys.Push.Upstream}
 		q.crews.Go(func() {
 			q.dispatcher.Drive(s.Lasts, j.working, target, delivery.Crew{Workers: keys.Concurrency, Batch: 1})
 		})

@@ -37,6 +37,12 @@ func (a Attempt) AppendJSON(b []byte) []byte {
 	if a.job.key != "" {
 		b = message.AppendString(append(b, `,"key":`...), a.job.key)
 	}
+	if t := a.job.trace; t.Parent != "" {
+		b = message.AppendString(append(b, `,"traceparent":`...), t.Parent)
+	}
+	if t := a.job.trace; t.State != "" {
+		b = message.AppendString(append(b, `,"tracestate":`...), t.State)
+	}
 	if a.timeout > 0 {
 		b = strconv.AppendFloat(append(b, `,"timeout":`...), a.timeout.Seconds(), 'f', -1, 64)
 	}
@@ -177,6 +183,7 @@ func (p pusher) Deliver(ctx context.Context, taken []delivery.Attempt[*run]) []d
 		work.Request, work.Values = write.request(), fill.From(write.Header, write.Body, config.JobParams, job.Queue, work.ID, job.key)
 	} else {
 		work.Header = exchange.Header{{Name: "Content-Type", Value: "application/json"}, {Name: "Weir-Queue", Value: job.Queue}}
+		work.Header.AddTrace(job.trace)
 		work.Values = fill.From(nil, job.payload, config.JobParams, job.Queue, work.ID, job.key)
 	}
 	outcome, reply := p.Send(ctx, work)

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net"
 	"slices"
-	"strconv"
 
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/wire"
@@ -76,15 +75,6 @@ func (current listeners) addresses() []string {
 	return bound
 }
 
-// ownHost returns the Host that a client on this machine would send to the first listener.
 func (current listeners) ownHost() string {
-	bound, ok := current[0].Addr().(*net.TCPAddr)
-	if !ok {
-		return "localhost"
-	}
-	host, _, _ := net.SplitHostPort(current[0].address.Addr) // checked when it was configured
-	if bound.IP.IsUnspecified() {
-		host = "127.0.0.1"
-	}
-	return net.JoinHostPort(host, strconv.Itoa(bound.Port))
+	return localHost(current[0].address.Address, current[0].Addr().String())
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/weirproxy/weir/internal/gateway"
 	"github.com/weirproxy/weir/internal/httpcache"
 	"github.com/weirproxy/weir/internal/metrics"
+	"github.com/weirproxy/weir/internal/tracing"
 	"github.com/weirproxy/weir/internal/wire"
 )
 
@@ -37,6 +38,7 @@ type Node struct {
 	state   state
 	store   *httpcache.Store
 	log     *accesslog.Log
+	tracer  tracing.Tracer
 	gateway *gateway.Gateway
 	certs   *certs.Store
 	clients *wire.Server
@@ -63,7 +65,7 @@ func Start(source config.Source, version string) (*Node, error) {
 	n := &Node{source: source, version: version, started: time.Now(), config: cfg, applied: make(chan struct{})}
 	registry := metrics.NewRegistry()
 	n.store, n.log = httpcache.NewStore(cfg.Cache), accesslog.New()
-	n.gateway = gateway.New(n.store, registry, n.log)
+	n.gateway = gateway.New(n.store, registry, n.log, &n.tracer)
 	n.certs = certs.New(filepath.Join(cfg.Data, "acme"))
 	n.clients = wire.NewServer(challengesFirst{n.gateway, n.certs})
 	n.clients.UseTLS(n.certs.Settings())
@@ -129,6 +131,7 @@ func (n *Node) apply(cfg *config.Config) (warmed <-chan struct{}, err error) {
 	}
 
 	n.tokens.Store(new(api.NewTokens(token, cfg.API.Tokens)))
+	n.tracer.Apply(cfg.Tracing, n.version)
 	n.clients.SetLimits(cfg.Clients)
 	n.clients.SetTrustedProxies(cfg.TrustedProxies)
 	n.certs.Apply(cfg.TLS)
@@ -216,6 +219,7 @@ func (n *Node) close() {
 	n.gateway.Close()
 	n.store.Close()
 	n.log.Close()
+	n.tracer.Close()
 }
 
 // Ready reports whether the node should be sent traffic.

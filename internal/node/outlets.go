@@ -5,6 +5,7 @@ import (
 
 	"github.com/weirproxy/weir/client"
 	"github.com/weirproxy/weir/internal/exchange"
+	"github.com/weirproxy/weir/internal/tracing"
 	"github.com/weirproxy/weir/internal/upstream"
 )
 
@@ -16,6 +17,8 @@ func (o outlets) Upstream(name string) *upstream.Upstream {
 	<-o.applied
 	return o.gateway.Upstream(name)
 }
+
+func (o outlets) Tracer() *tracing.Tracer { return &o.tracer }
 
 func (o outlets) Purge(purge client.Purge) (client.Purged, error) {
 	<-o.applied

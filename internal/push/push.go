@@ -20,6 +20,7 @@ import (
 	"github.com/weirproxy/weir/internal/exchange"
 	"github.com/weirproxy/weir/internal/fill"
 	"github.com/weirproxy/weir/internal/message"
+	"github.com/weirproxy/weir/internal/tracing"
 	"github.com/weirproxy/weir/internal/upstream"
 )
 
@@ -31,20 +32,28 @@ const (
 	maxQuoted     = 200
 )
 
+// Outlets are what a Sender needs of its node.
+type Outlets interface {
+	// Upstream returns nil if none has the name, as during a reload that adds or removes it.
+	Upstream(name string) *upstream.Upstream
+	Tracer() *tracing.Tracer
+}
+
 // A Sender pushes to one upstream.
 type Sender struct {
+	source   string
 	delivery config.Delivery
 	upstream *config.Upstream
-	find     func(name string) *upstream.Upstream // nil during a reload that adds or removes it
+	outlets  Outlets
 	key      []byte
 
 	run run
 }
 
-// NewSender returns the sender for keys that have a push.
-func NewSender(keys config.Delivery, cfg *config.Config, find func(name string) *upstream.Upstream) *Sender {
+// NewSender returns the sender for a group or a queue whose keys have a push.
+func NewSender(source string, keys config.Delivery, cfg *config.Config, outlets Outlets) *Sender {
 	key, _ := keys.Push.SigningKey() // checked with the configuration
-	return &Sender{delivery: keys, upstream: cfg.Upstreams[keys.Push.Upstream], find: find, key: key}
+	return &Sender{source: source, delivery: keys, upstream: cfg.Upstreams[keys.Push.Upstream], outlets: outlets, key: key}
 }
 
 // Work is what one attempt is at.
@@ -77,15 +86,28 @@ func (s *Sender) Send(ctx context.Context, w Work) (delivery.Outcome, *Reply) {
 	if err != nil {
 		return delivery.Outcome{Verdict: delivery.Failed, Error: "push.path: " + err.Error()}, nil
 	}
-	u := s.find(s.delivery.Push.Upstream)
+	u := s.outlets.Upstream(s.delivery.Push.Upstream)
 	if u == nil || u.IsResting(req) {
 		return delivery.Outcome{Verdict: delivery.Untried, Wait: recheck}, nil
 	}
+	end := s.outlets.Tracer().Deliver(s.source, w.ID, w.Attempt, req)
+	if !s.upstream.Forward.Headers {
+		req.Header = slices.DeleteFunc(req.Header, func(f exchange.Field) bool {
+			return !f.IsAny("Content-Type", "Content-Encoding") && !message.IsReserved(f) && (req.Span == nil || !f.Is(exchange.TraceParent))
+		})
+	}
+	s.sign(req, w.ID)
+	outcome, reply := s.attempt(ctx, u, req, w)
+	end(outcome.Error)
+	return outcome, reply
+}
+
+func (s *Sender) attempt(ctx context.Context, u *upstream.Upstream, req *exchange.Request, w Work) (delivery.Outcome, *Reply) {
 	req.Client = exchange.Until{Context: ctx}
 	var resp exchange.Response
 	defer resp.Discard()
 	probe := u.IsFailing()
-	err = u.Serve(req, &resp)
+	err := u.Serve(req, &resp)
 	if err != nil && (ctx.Err() != nil || upstream.IsRefusal(err) || w.Impatient && upstream.IsTimeout(err)) { // which say nothing of the upstream
 		return Failure(ctx, err, false), nil
 	}
@@ -125,18 +147,12 @@ func (s *Sender) request(w Work) (req *exchange.Request, err error) {
 		req = &exchange.Request{Method: http.MethodPost, Header: w.Header, Body: w.Body}
 		req.Target, err = w.OnePath(s.delivery.Push.Path)
 	}
-	if !s.upstream.Forward.Headers {
-		req.Header = slices.DeleteFunc(req.Header, func(f exchange.Field) bool {
-			return !f.IsAny("Content-Type", "Content-Encoding") && !message.IsReserved(f)
-		})
-	}
 	if key, hashes := s.upstream.Affinity(); hashes {
 		req.Affinity = w.Lenient(key)
 	}
 	req.Start, req.Timeout, req.Impatient = clock.Now(), w.Timeout, w.Impatient
 	req.Header.Set(message.IdempotencyField, w.ID)
 	req.Header.Set("Weir-Attempt", strconv.Itoa(w.Attempt))
-	s.sign(req, w.ID)
 	return req, err
 }
 

@@ -59,7 +59,7 @@ func (f *Fields) Append(out, header exchange.Header, req *exchange.Request) exch
 		return append(out, header...)
 	}
 	for _, field := range header {
-		if !f.drops(field) {
+		if !f.Drops(field, req) {
 			out = append(out, field)
 		}
 	}
@@ -72,11 +72,15 @@ func (f *Fields) Append(out, header exchange.Header, req *exchange.Request) exch
 	return out
 }
 
-func (f *Fields) drops(field exchange.Field) bool {
+// Drops reports whether a field of a request, or of its response, is removed or replaced.
+func (f *Fields) Drops(field exchange.Field, req *exchange.Request) bool {
 	fits := func(g glob) bool { return g.fits(field.Name) }
+	isVital := func() bool {
+		return slices.ContainsFunc(f.vital, fits) || req.Span != nil && field.Is(exchange.TraceParent)
+	}
 	return slices.ContainsFunc(f.set, func(s setting) bool { return sameName(s.name, field.Name) }) ||
 		slices.ContainsFunc(f.remove, func(g glob) bool {
-			spared := g.wild && isStructural(field) || g == glob{wild: true} && slices.ContainsFunc(f.vital, fits)
+			spared := g.wild && isStructural(field) || g == glob{wild: true} && isVital()
 			return fits(g) && !spared
 		})
 }

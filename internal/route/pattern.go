@@ -44,6 +44,9 @@ var (
 
 func (p Pattern) String() string { return p.text }
 
+// Path returns the pattern without its method and host.
+func (p Pattern) Path() string { return p.text[strings.IndexByte(p.text, '/'):] }
+
 // UnmarshalText parses a pattern.
 func (p *Pattern) UnmarshalText(text []byte) error {
 	words := strings.Fields(string(text))

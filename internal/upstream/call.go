@@ -10,6 +10,7 @@ import (
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/exchange"
 	"github.com/weirproxy/weir/internal/metrics"
+	"github.com/weirproxy/weir/internal/tracing"
 )
 
 // A call is one request's stay at an upstream.
@@ -32,9 +33,17 @@ type call struct {
 	due, sent time.Time
 }
 
-// Serve is the life of a request at an upstream: the breaker, the bulkhead, and then one server after
-// another until one answers.
+// Serve sends a request, and returns with its reply's header.
 func (u *Upstream) Serve(req *exchange.Request, resp *exchange.Response) error {
+	if req.Span != nil {
+		return tracing.Call(u.metrics.Name, req, resp, exchange.HandlerFunc(u.serve))
+	}
+	return u.serve(req, resp)
+}
+
+// serve is the life of a request at an upstream: the breaker, the bulkhead, and then one server after
+// another until one answers.
+func (u *Upstream) serve(req *exchange.Request, resp *exchange.Response) error {
 	cfg, start := u.view.Load().config, clock.Now()
 	c := call{ctx: context.Background(), config: cfg, req: req, resp: resp, now: start, timeout: cmp.Or(req.Timeout, cfg.Timeout)}
 	c.end = start.Add(c.timeout)

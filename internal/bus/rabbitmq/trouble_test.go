@@ -265,8 +265,12 @@ func succession(r *rig) {
 	if some, _ := q.Fetch(); len(some) > 0 {
 		r.t.Fatalf("it has got %s while the other holds earlier ones", some[0].ID)
 	}
+	if next.engine().Stall("g") == nil {
+		r.t.Error("it does not say that its backlog is short of what the other holds")
+	}
 	r.Close()
 	next.ExpectOnly("g", slices.Concat(first, second)...)
+	r.must(next.engine().Stall("g"))
 }
 
 func mistakes(r *rig) {
