@@ -1,10 +1,14 @@
 # It and what it checks are built as weir is, for the same reason as below.
 GOLANGCI_LINT ?= CGO_ENABLED=0 GOFLAGS="-trimpath $$(go env GOFLAGS)" go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
-.PHONY: build test lint conformance faults bench
+.PHONY: build generate test lint conformance faults bench
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/weir ./cmd/weir
+
+# Copies the comments in client and internal/config to where the schemas take their descriptions from.
+generate:
+	CGO_ENABLED=0 go test -trimpath ./internal/comments -update
 
 # Tests run with the race detector, but for those that measure memory, fill disks or put clusters through faults, which would
 # take minutes under it. Those are built as weir is, so that nothing is compiled again. It allocates, so all counts are made without.

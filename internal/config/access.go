@@ -13,10 +13,10 @@ import (
 // Access lists the clients that a route allows, or those that it denies. Once checked, IPs and
 // UserAgents hold their files' items too, and are nil if neither was given.
 type Access struct {
-	IPs            []Network         `yaml:"ips"`
-	IPsFile        ListFile[Network] `yaml:"ips_file"`
-	UserAgents     []Agent           `yaml:"user_agents"`
-	UserAgentsFile ListFile[Agent]   `yaml:"user_agents_file"`
+	IPs            []Network         `yaml:"ips"`              // addresses, CIDR ranges, or unix
+	IPsFile        ListFile[Network] `yaml:"ips_file"`         // a file with more of them, one on each line
+	UserAgents     []Agent           `yaml:"user_agents"`      // regular expressions for a part of User-Agent
+	UserAgentsFile ListFile[Agent]   `yaml:"user_agents_file"` // a file with more of them, one on each line
 	Agents         *agents.Set       // of UserAgents
 }
 

@@ -10,17 +10,17 @@ import (
 
 // API is the listener for operators, publishers and consumers.
 type API struct {
-	Listen Address `yaml:"listen"`
+	Listen Address `yaml:"listen"` // as host:port or unix:/path
 	// Token is the bearer token that may do anything. Empty means WEIR_TOKEN, or else one kept in the data folder.
 	Token  string            `yaml:"token"`
-	Tokens map[string]*Grant `yaml:"tokens"`
+	Tokens map[string]*Grant `yaml:"tokens"` // narrower ones, by name
 }
 
 // A Grant is a token that may do only what it lists.
 type Grant struct {
 	Name    string
-	Token   Secret         `yaml:"token"`
-	Publish topic.Patterns `yaml:"publish"`
+	Token   Secret         `yaml:"token" schema:"required"` // the bearer token
+	Publish topic.Patterns `yaml:"publish"`                 // patterns of the topics that it may publish on
 	// Subscribe is for the live broadcast.
 	Subscribe topic.Patterns `yaml:"subscribe"`
 	// Consume names groups and queues, and Enqueue queues.

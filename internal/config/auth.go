@@ -16,22 +16,22 @@ import (
 // Auth says what a route's clients must present: a JWT, or one of some keys.
 type Auth struct {
 	JWT      *JWT             `yaml:"jwt"`
-	Keys     []Secret         `yaml:"keys"`
-	KeysFile ListFile[Secret] `yaml:"keys_file"`
+	Keys     []Secret         `yaml:"keys"`      // the API keys
+	KeysFile ListFile[Secret] `yaml:"keys_file"` // a file with one on each line
 	// Header is the field that carries it.
 	Header Token `yaml:"header"`
 }
 
 // JWT says which tokens are good. It has one of JWKS, PublicKey and Secret.
 type JWT struct {
-	JWKS string `yaml:"jwks"`
+	JWKS string `yaml:"jwks"` // the URL of the issuer's key set
 	// Refresh is how often JWKS is fetched.
 	Refresh   time.Duration `yaml:"refresh"`
-	PublicKey PublicKey     `yaml:"public_key"`
-	Secret    Secret        `yaml:"secret"`
+	PublicKey PublicKey     `yaml:"public_key"` // a PEM file, for the RS, PS and ES algorithms and EdDSA
+	Secret    Secret        `yaml:"secret"`     // for HS256, HS384 and HS512
 	// Audience lists names of which a token must have one.
 	Audience []string `yaml:"audience"`
-	Issuer   string   `yaml:"issuer"`
+	Issuer   string   `yaml:"issuer"` // what iss must be
 	// Leeway is allowed for clocks that differ.
 	Leeway time.Duration `yaml:"leeway"`
 }

@@ -6,12 +6,12 @@ const BatchID = "id"
 // A Batch caches the items of a reply one by one.
 type Batch struct {
 	// Param is the query parameter that lists the ids, with commas between them.
-	Param string `yaml:"param"`
+	Param string `yaml:"param" schema:"required"`
 	// ID is the member that holds an item's id, in an array of items. Without it they are an object, by id.
 	ID string `yaml:"id"`
 	// Items is the member of the reply that holds them, if they are not the whole of it.
 	Items string `yaml:"items"`
-	Max   int    `yaml:"max"`
+	Max   int    `yaml:"max"` // the most ids in one request
 }
 
 func (b *Batch) setDefaults() { b.Max = 200 }

@@ -12,7 +12,7 @@ const MaxMessage = MB
 
 // Bus holds the limits that all topics, groups and queues share.
 type Bus struct {
-	MaxDisk Size `yaml:"max_disk"`
+	MaxDisk Size `yaml:"max_disk"` // for backlogs, delayed messages, dead letters and jobs
 	// Dedupe is how long an idempotency key is remembered, and MaxKeys how many are.
 	Dedupe  time.Duration `yaml:"dedupe"`
 	MaxKeys int           `yaml:"max_keys"`

@@ -29,10 +29,10 @@ type Certificate struct {
 
 // ACME says where certificates are ordered (RFC 8555), and for what.
 type ACME struct {
-	Domains []Domain `yaml:"domains"`
+	Domains []Domain `yaml:"domains" schema:"required"` // the names to order certificates for
 	// Email is where the CA may send notices.
 	Email     string `yaml:"email"`
-	Directory string `yaml:"directory"`
+	Directory string `yaml:"directory"` // the URL of the CA's directory
 	// CA replaces the system's roots for connections to the directory.
 	CA Roots `yaml:"ca"`
 }

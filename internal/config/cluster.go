@@ -15,11 +15,11 @@ import (
 // A Cluster is three or five nodes, whose embedded servers each keep a copy of the bus.
 type Cluster struct {
 	// Name is this node's own.
-	Name   string  `yaml:"name"`
-	Listen Address `yaml:"listen"`
+	Name   string  `yaml:"name" schema:"required"`
+	Listen Address `yaml:"listen" schema:"required"` // where the other nodes reach it
 	// Peers are the others' addresses, and may have this node's too.
-	Peers  []Address `yaml:"peers"`
-	Secret Secret    `yaml:"secret"`
+	Peers  []Address `yaml:"peers" schema:"required"`
+	Secret Secret    `yaml:"secret" schema:"required"` // the same on all nodes
 	// TLS serves in both directions.
 	TLS ClientTLS `yaml:"tls"`
 }
@@ -95,15 +95,15 @@ func isBound(a Address) bool {
 // NATS is an external JetStream. In the file it may be its URL alone.
 type NATS struct {
 	// URL may be several, which may hold a user and password or a token.
-	URL []Secret `yaml:"url"`
+	URL []Secret `yaml:"url" schema:"required"`
 	// Credentials is a file with a user's JWT and seed, or with an NKey seed alone.
 	Credentials PEM       `yaml:"credentials"`
 	TLS         ClientTLS `yaml:"tls"`
 	// Namespace starts the name of each stream and subject.
 	Namespace string `yaml:"namespace"`
-	// Replicas of zero means three on a cluster, and one on a single server.
+	// Replicas is by default three on a cluster, and one on a single server.
 	Replicas     int  `yaml:"replicas"`
-	RequireFsync bool `yaml:"require_fsync"`
+	RequireFsync bool `yaml:"require_fsync"` // false accepts a server that confirms writes before they are on disk
 }
 
 func (n *NATS) setDefaults() { n.Namespace, n.RequireFsync = "weir", true }

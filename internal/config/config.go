@@ -17,7 +17,7 @@ const (
 
 // Config is a whole file. It is not changed once loaded.
 type Config struct {
-	Listen []Listener `yaml:"listen"`
+	Listen []Listener `yaml:"listen"` // addresses for clients; one that starts with https:// speaks TLS
 	// TLS holds the certificates of the https listeners. The first is the default.
 	TLS []Certificate `yaml:"tls"`
 	// Data is the folder for what outlives the process.
@@ -30,14 +30,14 @@ type Config struct {
 	Compress  Compress             `yaml:"compress"`
 	API       API                  `yaml:"api"`
 	Cache     Cache                `yaml:"cache"`
-	Stores    map[string]*Store    `yaml:"stores"`
-	Filters   map[string]*Filter   `yaml:"filters"`
-	Upstreams map[string]*Upstream `yaml:"upstreams"`
-	Routes    map[string]*Route    `yaml:"routes"`
+	Stores    map[string]*Store    `yaml:"stores"`    // cache tiers that nodes share, by name
+	Filters   map[string]*Filter   `yaml:"filters"`   // lists of the ids that exist, by name
+	Upstreams map[string]*Upstream `yaml:"upstreams"` // backends, by name
+	Routes    map[string]*Route    `yaml:"routes"`    // how requests are answered, by name
 	Bus       Bus                  `yaml:"bus"`
-	Groups    map[string]*Group    `yaml:"groups"`
-	Queues    map[string]*Queue    `yaml:"queues"`
-	Schedules map[string]*Schedule `yaml:"schedules"`
+	Groups    map[string]*Group    `yaml:"groups"`    // consumers of messages, by name
+	Queues    map[string]*Queue    `yaml:"queues"`    // queues of jobs, by name
+	Schedules map[string]*Schedule `yaml:"schedules"` // what makes jobs at set times, by name
 }
 
 func (c *Config) setDefaults() {
@@ -64,8 +64,8 @@ func (c *Config) setDefaults() {
 
 // Clients limits what one client may take.
 type Clients struct {
-	MaxHeader      Size `yaml:"max_header"`
-	MaxConnections int  `yaml:"max_connections"`
+	MaxHeader      Size `yaml:"max_header"`      // the largest header of a request
+	MaxConnections int  `yaml:"max_connections"` // of all clients together
 	// HeaderTimeout is for a request's whole header.
 	HeaderTimeout time.Duration `yaml:"header_timeout"`
 	// BodyTimeout is for a pause in a request's body.
@@ -83,9 +83,9 @@ type Clients struct {
 // Compress says which replies weir compresses. In the file it may be false.
 type Compress struct {
 	Off     bool
-	Level   int          `yaml:"level"`
-	MinSize Size         `yaml:"min_size"`
-	Types   []MediaRange `yaml:"types"`
+	Level   int          `yaml:"level"`    // from 1, the fastest, to 9, the smallest
+	MinSize Size         `yaml:"min_size"` // the smallest body that is compressed
+	Types   []MediaRange `yaml:"types"`    // media types, each with at most one *
 }
 
 // UnmarshalText reads the short form, true or false.
@@ -93,8 +93,8 @@ func (c *Compress) UnmarshalText(text []byte) error { return parseOff(string(tex
 
 // Cache sizes the memory that all routes share.
 type Cache struct {
-	Memory Size `yaml:"memory"`
+	Memory Size `yaml:"memory"` // for entries, their keys and tags, and the record of purges
 	// MaxObject is the largest body that is stored.
 	MaxObject Size         `yaml:"max_object"`
-	Policy    cache.Policy `yaml:"policy"`
+	Policy    cache.Policy `yaml:"policy"` // what to evict
 }

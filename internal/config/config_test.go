@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
-	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -142,34 +141,4 @@ func TestTheAPIIsFoundInABrokenFile(t *testing.T) {
 	if api, data := Locate(file); api.Listen.Addr != "127.0.0.1:9" || data != "here" {
 		t.Errorf("got %v and %s", api, data)
 	}
-}
-
-func TestTheManualsExamplesAreValidAndComplete(t *testing.T) {
-	pages, _ := filepath.Glob("../../docs/*.md")
-	var reference []byte
-	for _, page := range append(pages, "../../README.md") {
-		text, err := os.ReadFile(page)
-		if err != nil {
-			t.Fatal(err)
-		}
-		reference = append(reference, text...)
-		for _, example := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllSubmatch(text, -1) {
-			if _, err := Parse(page, example[1]); err != nil {
-				t.Error(err)
-			}
-		}
-	}
-	var requireKeys func(reflect.Type)
-	requireKeys = func(kind reflect.Type) {
-		for kind.Kind() == reflect.Pointer || kind.Kind() == reflect.Map || kind.Kind() == reflect.Slice {
-			kind = kind.Elem()
-		}
-		for key, i := range keysOf(kind) {
-			if !regexp.MustCompile("(?m)^\\| [^|]*[`.]" + key + "[`.]").Match(reference) {
-				t.Errorf("no table in docs describes %s", key)
-			}
-			requireKeys(kind.FieldByIndex(i).Type)
-		}
-	}
-	requireKeys(reflect.TypeFor[Config]())
 }

@@ -10,14 +10,14 @@ import (
 
 // CORS says which other sites' pages may call a route.
 type CORS struct {
-	Origins []Origin `yaml:"origins"`
+	Origins []Origin `yaml:"origins" schema:"required"` // such as https://shop.example.com, https://*.example.com or "*"
 	// Methods narrows those that the route takes, and Headers the fields that a page may send.
 	Methods []Token `yaml:"methods"`
 	Headers []Token `yaml:"headers"`
 	// Expose are the response fields that a page may read.
 	Expose      []Token       `yaml:"expose"`
-	Credentials bool          `yaml:"credentials"`
-	MaxAge      time.Duration `yaml:"max_age"`
+	Credentials bool          `yaml:"credentials"` // whether a page may send cookies
+	MaxAge      time.Duration `yaml:"max_age"`     // how long a browser remembers a preflight
 }
 
 func (c *CORS) setDefaults() {

@@ -13,23 +13,23 @@ import (
 
 // Delivery says how work is handed to those who do it.
 type Delivery struct {
-	// Push is nil where consumers pull.
+	// Push makes weir post the work to an upstream. Without it, consumers pull.
 	Push *Push `yaml:"push"`
-	Rate Rate  `yaml:"rate"`
-	// Concurrency is how many attempts may be under way. Zero means any number.
+	Rate Rate  `yaml:"rate"` // of attempts, evenly spaced, such as 50/s
+	// Concurrency is how many attempts may be under way. Without it, any number of pulled ones may.
 	Concurrency int           `yaml:"concurrency"`
-	Lease       time.Duration `yaml:"lease"`
-	// Expires is the age at which work is given up. Zero means none.
+	Lease       time.Duration `yaml:"lease"` // how long a consumer has to ack
+	// Expires is the age at which work is given up, if any.
 	Expires    time.Duration `yaml:"expires"`
 	Retry      Retry         `yaml:"retry"`
-	MaxBacklog Backlog       `yaml:"max_backlog"`
+	MaxBacklog Backlog       `yaml:"max_backlog"` // a count or a size, at which new work is refused
 }
 
 // Retry says how often, and when, work is tried again.
 type Retry struct {
-	Attempts   int           `yaml:"attempts"`
-	Backoff    time.Duration `yaml:"backoff"`
-	MaxBackoff time.Duration `yaml:"max_backoff"`
+	Attempts   int           `yaml:"attempts"`    // the first included
+	Backoff    time.Duration `yaml:"backoff"`     // the first wait, which doubles after each attempt
+	MaxBackoff time.Duration `yaml:"max_backoff"` // the longest wait
 }
 
 const (
@@ -65,8 +65,8 @@ func (d *Delivery) check(r *report, path string, c *Config, calls bool) {
 
 // Push makes weir deliver by a POST.
 type Push struct {
-	Upstream string `yaml:"upstream"`
-	Path     Target `yaml:"path"`
+	Upstream string `yaml:"upstream" schema:"required"` // the one to post to
+	Path     Target `yaml:"path"`                       // a template
 	// Secret signs each request, unless it is empty.
 	Secret Secret `yaml:"secret"`
 }

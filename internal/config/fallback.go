@@ -12,12 +12,12 @@ import (
 // A Fallback answers when a route's upstream has failed and no stale copy can. Once checked, Body is
 // the content, wherever that came from.
 type Fallback struct {
-	JSON        JSON   `yaml:"json"`
-	Body        string `yaml:"body"`
-	File        string `yaml:"file"`
-	Upstream    string `yaml:"upstream"`
-	Status      int    `yaml:"status"`
-	ContentType string `yaml:"content_type"`
+	JSON        JSON   `yaml:"json"`         // any value, sent as application/json
+	Body        string `yaml:"body"`         // text
+	File        string `yaml:"file"`         // a file, which is read at each reload
+	Upstream    string `yaml:"upstream"`     // another one to ask
+	Status      int    `yaml:"status"`       // from 200 to 599
+	ContentType string `yaml:"content_type"` // by default it goes by the kind, or the file's name
 }
 
 func (f *Fallback) setDefaults() { f.Status = http.StatusOK }

@@ -11,8 +11,8 @@ import (
 // A Filter is a compact copy of a list of the ids that exist.
 type Filter struct {
 	// Source is the list's URL or file.
-	Source  Secret        `yaml:"source"`
-	Refresh time.Duration `yaml:"refresh"`
+	Source  Secret        `yaml:"source" schema:"required"`
+	Refresh time.Duration `yaml:"refresh"` // the time between loads
 	// FalsePositive is the share of absent ids that pass.
 	FalsePositive float64 `yaml:"false_positive"`
 	// MaxAge is how long after its last good load the filter goes on refusing.
@@ -49,8 +49,8 @@ func (f *Filter) check(r *report, path string) {
 
 // Exists makes a route answer 404 for an id that a filter does not have.
 type Exists struct {
-	Filter string            `yaml:"filter"`
-	Key    template.Template `yaml:"key"`
+	Filter string            `yaml:"filter" schema:"required"` // the filter's name
+	Key    template.Template `yaml:"key" schema:"required"`    // a template for the id, such as "{sku}"
 }
 
 func (e *Exists) check(r *report, path string, filters map[string]*Filter) {

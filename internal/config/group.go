@@ -18,17 +18,17 @@ var MessageParams = []string{"topic", "id", "key"}
 
 // A Group gets a copy of each message that matches its topics, which its consumers share.
 type Group struct {
-	Topics    topic.Patterns     `yaml:"topics"`
-	Where     template.Condition `yaml:"where"`
-	Transform template.Transform `yaml:"transform"`
-	QoS       int                `yaml:"qos"`
+	Topics    topic.Patterns     `yaml:"topics" schema:"required"` // patterns, in which * is one word and a final > is one or more
+	Where     template.Condition `yaml:"where"`                    // an expression; other messages are skipped
+	Transform template.Transform `yaml:"transform"`                // an expression whose value becomes the body
+	QoS       int                `yaml:"qos" enum:"0,1,2"`         // 0 tries once, 1 at least once, and 2 also drops repeats
 	Delivery
 
 	// With these, weir is itself the consumer.
-	Forward string    `yaml:"forward"`
-	Purge   []Outdate `yaml:"purge"`
-	Refresh []Target  `yaml:"refresh"`
-	Add     *Exists   `yaml:"add"`
+	Forward string    `yaml:"forward"` // the topic on which each message is published again
+	Purge   []Outdate `yaml:"purge"`   // templates for the tags, and paths, to drop from the cache
+	Refresh []Target  `yaml:"refresh"` // templates for the paths to fetch again
+	Add     *Exists   `yaml:"add"`     // puts an id into a filter
 }
 
 func (g *Group) setDefaults() {

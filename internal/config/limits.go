@@ -18,9 +18,9 @@ const MaxLimits = 16
 type Limit struct {
 	// Key tells clients apart. Without it, all of the route's requests count together.
 	Key        template.Template `yaml:"key"`
-	Rate       Rate              `yaml:"rate"`
-	Concurrent int               `yaml:"concurrent"`
-	Bandwidth  Bandwidth         `yaml:"bandwidth"`
+	Rate       Rate              `yaml:"rate"`       // of requests, such as 50/s or 5/10m
+	Concurrent int               `yaml:"concurrent"` // requests under way
+	Bandwidth  Bandwidth         `yaml:"bandwidth"`  // of response bodies, such as 1MB/s
 	// Burst is how many requests, or bytes, may come at once.
 	Burst Size `yaml:"burst"`
 	// Delay is how long a request may wait for its turn.

@@ -19,8 +19,8 @@ const maxParts = 256
 type Merge struct {
 	// Select is the query parameter with which a client picks parts.
 	Select  string           `yaml:"select"`
-	Timeout time.Duration    `yaml:"timeout"`
-	Parts   map[string]*Part `yaml:"parts"`
+	Timeout time.Duration    `yaml:"timeout"`                 // for the whole page
+	Parts   map[string]*Part `yaml:"parts" schema:"required"` // the page's members, each with the path of another route
 	// Names are the parts' in the order of the file.
 	Names []string
 }
@@ -29,9 +29,9 @@ func (m *Merge) setDefaults() { m.Timeout = 5 * time.Second }
 
 // A Part is one member of a page. In the file it may be its path alone.
 type Part struct {
-	Path     *Target `yaml:"path"`
-	Optional bool    `yaml:"optional"`
-	As       string  `yaml:"as"`
+	Path     *Target `yaml:"path" schema:"required"` // a template for a path and query of this gateway
+	Optional bool    `yaml:"optional"`               // if it fails, it is null and the page goes on
+	As       string  `yaml:"as" enum:"json,text"`    // text makes the reply a JSON string
 }
 
 func (p *Part) setDefaults() { p.As = "json" }

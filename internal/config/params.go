@@ -33,14 +33,14 @@ func (params Params) Of(pattern route.Pattern) []string {
 
 // A Param says which values one parameter may have.
 type Param struct {
-	Type    ParamType `yaml:"type"`
-	Pattern Whole     `yaml:"pattern"`
-	Enum    []string  `yaml:"enum"`
+	Type    ParamType `yaml:"type"`    // the kind of value
+	Pattern Whole     `yaml:"pattern"` // a regular expression for the whole decoded value
+	Enum    []string  `yaml:"enum"`    // the values that it may have
 	// Min and Max bound a number's value, or a string's length.
 	Min      float64 `yaml:"min"`
 	Max      float64 `yaml:"max"`
-	Default  *string `yaml:"default"`
-	Required bool    `yaml:"required"`
+	Default  *string `yaml:"default"`  // the value if the query has none
+	Required bool    `yaml:"required"` // whether a request must have it
 	// Repeat lets a query have it more than once.
 	Repeat bool `yaml:"repeat"`
 

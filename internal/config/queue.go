@@ -13,7 +13,7 @@ var JobParams = []string{"queue", "id", "key"}
 // A Queue holds jobs until they are done.
 type Queue struct {
 	Delivery
-	// Timeout is for each attempt. Zero means none.
+	// Timeout is for each attempt, if there is one.
 	Timeout time.Duration `yaml:"timeout"`
 }
 
@@ -36,8 +36,8 @@ type JobRules struct {
 	// Unique allows one job for each of its values, and Key one at a time.
 	Unique   *template.Template `yaml:"unique"`
 	Key      *template.Template `yaml:"key"`
-	Priority int                `yaml:"priority"`
-	Valid    template.Condition `yaml:"valid"`
+	Priority int                `yaml:"priority"` // from 0 to 9, the higher first
+	Valid    template.Condition `yaml:"valid"`    // an expression over body and headers, which the request must meet
 }
 
 func (j *JobRules) setDefaults() { j.Priority = DefaultPriority }

@@ -10,14 +10,14 @@ import (
 // RabbitMQ is a broker that topics and groups travel through. In the file it may be its URL alone.
 type RabbitMQ struct {
 	// URL may be several, of the nodes of one cluster.
-	URL      []Secret  `yaml:"url"`
+	URL      []Secret  `yaml:"url" schema:"required"`
 	TLS      ClientTLS `yaml:"tls"`
-	Exchange string    `yaml:"exchange"`
+	Exchange string    `yaml:"exchange"` // the one that messages are published to
 	// QueuePrefix stands before a group's name in that of its queue. If empty, it is the exchange and a dot.
 	QueuePrefix string `yaml:"queue_prefix"`
 	// Prefetch is the most messages that a group asks for at once.
 	Prefetch  int           `yaml:"prefetch"`
-	Heartbeat time.Duration `yaml:"heartbeat"`
+	Heartbeat time.Duration `yaml:"heartbeat"` // whole seconds, from 1s to 1m
 }
 
 func (q *RabbitMQ) setDefaults() { q.Exchange, q.Prefetch, q.Heartbeat = "weir", 256, 3*time.Second }

@@ -45,14 +45,14 @@ func (t Target) Templates() []template.Template { return []template.Template{t.P
 
 // Headers are a route's changes to header fields, on the way in and on the way out.
 type Headers struct {
-	Request  Edits `yaml:"request"`
-	Response Edits `yaml:"response"`
+	Request  Edits `yaml:"request"`  // what the upstream is sent
+	Response Edits `yaml:"response"` // what the client is sent
 }
 
 // Edits are the changes to one header.
 type Edits struct {
-	Set    map[Token]template.Template `yaml:"set"`
-	Remove Globs                       `yaml:"remove"`
+	Set    map[Token]template.Template `yaml:"set"`    // fields' names, each with a template for its value
+	Remove Globs                       `yaml:"remove"` // names, each with at most one *
 }
 
 var controls = regexp.MustCompile(`[\x00-\x08\x0a-\x1f\x7f]`)

@@ -12,8 +12,8 @@ import (
 
 // A Route says how the requests that match its patterns are answered.
 type Route struct {
-	Match    []route.Pattern `yaml:"match"`
-	Upstream string          `yaml:"upstream"`
+	Match    []route.Pattern `yaml:"match" schema:"required"` // patterns, such as "GET /price/{sku}" or /static/
+	Upstream string          `yaml:"upstream"`                // the name of the backend
 	// Merge answers in place of an upstream.
 	Merge *Merge `yaml:"merge"`
 	Batch *Batch `yaml:"batch"`
@@ -31,21 +31,21 @@ type Route struct {
 
 	// Timeout replaces the upstream's.
 	Timeout time.Duration `yaml:"timeout"`
-	Path    *Target       `yaml:"path"`
+	Path    *Target       `yaml:"path"` // a template for the path to ask the upstream for
 	Headers Headers       `yaml:"headers"`
 
-	Allow  *Access `yaml:"allow"`
-	Deny   *Access `yaml:"deny"`
+	Allow  *Access `yaml:"allow"` // only these clients are served
+	Deny   *Access `yaml:"deny"`  // these clients get 403
 	Auth   *Auth   `yaml:"auth"`
 	CORS   *CORS   `yaml:"cors"`
-	Params Params  `yaml:"params"`
+	Params Params  `yaml:"params"` // checks on parameters, by name; the rest of the query is dropped
 	// MaxBody is the largest request body. Zero means any size.
 	MaxBody Size    `yaml:"max_body"`
-	Limits  []Limit `yaml:"limits"`
+	Limits  []Limit `yaml:"limits"` // on rate, concurrency and bandwidth
 
 	Exists   *Exists    `yaml:"exists"`
 	Cache    RouteCache `yaml:"cache"`
-	Fallback *Fallback  `yaml:"fallback"`
+	Fallback *Fallback  `yaml:"fallback"` // what answers when the upstream fails and no stale copy can
 }
 
 func (rt *Route) setDefaults() {

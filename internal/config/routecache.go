@@ -12,18 +12,18 @@ type RouteCache struct {
 	Off bool
 	// TTL is the lifetime of a reply that states none. With it, the origin is sent only the key.
 	TTL Lifetime `yaml:"ttl"`
-	// Negative is the same for 404 and 410.
+	// Negative is the lifetime of a 404 or 410 that states none.
 	Negative time.Duration `yaml:"negative"`
 	// Jitter shortens each lifetime by a random share, up to this one.
 	Jitter               float64       `yaml:"jitter"`
-	StaleWhileRevalidate time.Duration `yaml:"stale_while_revalidate"`
-	StaleIfError         time.Duration `yaml:"stale_if_error"`
+	StaleWhileRevalidate time.Duration `yaml:"stale_while_revalidate"` // how long a stale copy answers while it is refreshed
+	StaleIfError         time.Duration `yaml:"stale_if_error"`         // how long a stale copy answers while the origin fails
 	// Bypass sends a request through whole if it has a value for any of these.
 	Bypass []template.Template `yaml:"bypass"`
 	// Vary adds to the key.
 	Vary   []template.Template `yaml:"vary"`
 	Ignore Ignore              `yaml:"ignore"`
-	Tags   []template.Template `yaml:"tags"`
+	Tags   []template.Template `yaml:"tags"` // templates, for purging
 	// Valid must hold of a 2xx reply, or the fetch has failed.
 	Valid template.Condition `yaml:"valid"`
 	// Store is the tier that is shared with other nodes. Entries with one value of Shard are on one shard of it.
@@ -38,9 +38,9 @@ func (c *RouteCache) UnmarshalText(text []byte) error { return parseOff(string(t
 
 // Ignore names what is left out of both the key and the fetch.
 type Ignore struct {
-	Query   Globs `yaml:"query"`
-	Cookies Globs `yaml:"cookies"`
-	Host    bool  `yaml:"host"`
+	Query   Globs `yaml:"query"`   // names of parameters, each with at most one *
+	Cookies Globs `yaml:"cookies"` // names of cookies, each with at most one *
+	Host    bool  `yaml:"host"`    // all hosts share entries
 }
 
 func (c *RouteCache) check(r *report, path string, batch bool) {

@@ -11,12 +11,12 @@ import (
 
 // A Schedule makes a job at each of its ticks.
 type Schedule struct {
-	Cron     Cron          `yaml:"cron"`
-	Timezone Zone          `yaml:"timezone"`
-	Every    time.Duration `yaml:"every"`
-	Queue    string        `yaml:"queue"`
-	Payload  JSON          `yaml:"payload"`
-	Priority int           `yaml:"priority"`
+	Cron     Cron          `yaml:"cron"`                    // five fields, or a name such as @daily
+	Timezone Zone          `yaml:"timezone"`                // an IANA name, such as Europe/Berlin
+	Every    time.Duration `yaml:"every"`                   // an interval, in place of cron
+	Queue    string        `yaml:"queue" schema:"required"` // where the jobs go
+	Payload  JSON          `yaml:"payload"`                 // of each job
+	Priority int           `yaml:"priority"`                // from 0 to 9, the higher first
 }
 
 func (s *Schedule) setDefaults() {

@@ -13,8 +13,8 @@ import (
 type Health struct {
 	// Path is what each server is asked for. Empty means no active checks.
 	Path    HealthPath    `yaml:"path"`
-	Every   time.Duration `yaml:"every"`
-	Timeout time.Duration `yaml:"timeout"`
+	Every   time.Duration `yaml:"every"`   // the time between checks
+	Timeout time.Duration `yaml:"timeout"` // for one check
 	// Fails and Passes are how many checks in a row take a server down, and bring it back.
 	Fails  int `yaml:"fails"`
 	Passes int `yaml:"passes"`
@@ -110,10 +110,10 @@ func (b *Breaker) check(r *report, path string) {
 // Retries says when an idempotent request that a server has failed goes to another. In the file it may
 // be Max alone, or false.
 type Retries struct {
-	Max int `yaml:"max"`
+	Max int `yaml:"max"` // for one request
 	// Budget is the share of requests that may be retried on servers that are failing too.
 	Budget   float64 `yaml:"budget"`
-	Statuses []int   `yaml:"statuses"`
+	Statuses []int   `yaml:"statuses"` // the answers that are retried
 	// Timeout is how long one server may take while another could be tried. Zero means no limit of its own.
 	Timeout time.Duration `yaml:"timeout"`
 }

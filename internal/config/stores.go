@@ -14,8 +14,8 @@ import (
 
 // A Store is a cache tier that nodes share. It has servers of one kind.
 type Store struct {
-	Redis     []StoreServer `yaml:"redis"`
-	Memcached []StoreServer `yaml:"memcached"`
+	Redis     []StoreServer `yaml:"redis"`     // the shards' addresses or URLs
+	Memcached []StoreServer `yaml:"memcached"` // the shards' addresses
 	// Timeout is for one call to one shard.
 	Timeout time.Duration `yaml:"timeout"`
 	// Prefix starts every key.
@@ -28,9 +28,9 @@ func (s *Store) setDefaults() { s.Timeout, s.Prefix = 100*time.Millisecond, "wei
 // A StoreServer is one shard. In the file it may be its address alone.
 type StoreServer struct {
 	// URL may hold a password.
-	URL    string `yaml:"url"`
-	Name   string `yaml:"name"`
-	Weight int    `yaml:"weight"`
+	URL    string `yaml:"url" schema:"required"`
+	Name   string `yaml:"name"`   // stands for the address in placing keys
+	Weight int    `yaml:"weight"` // its share of the keys
 }
 
 func (s *StoreServer) setDefaults() { s.Weight = 1 }

@@ -13,13 +13,13 @@ import (
 
 // An Upstream is a set of servers that answer alike.
 type Upstream struct {
-	Servers []Server `yaml:"servers"`
+	Servers []Server `yaml:"servers" schema:"required"` // as http://host[:port], https://host[:port] or unix:/path
 	Balance Balance  `yaml:"balance"`
-	// Host replaces the client's Host.
+	// Host replaces the one that the client has sent.
 	Host string `yaml:"host"`
 	// Timeout is for a request's whole stay until the response's header, less the time that its body takes.
 	Timeout        time.Duration `yaml:"timeout"`
-	ConnectTimeout time.Duration `yaml:"connect_timeout"`
+	ConnectTimeout time.Duration `yaml:"connect_timeout"` // including TLS
 	// BodyTimeout is for a pause in a response's body.
 	BodyTimeout time.Duration `yaml:"body_timeout"`
 	TLS         UpstreamTLS   `yaml:"tls"`
@@ -33,8 +33,8 @@ type Upstream struct {
 
 // Forward says what an upstream is sent of a client's request, beside its method and target.
 type Forward struct {
-	Headers bool `yaml:"headers"`
-	Body    bool `yaml:"body"`
+	Headers bool `yaml:"headers"` // false sends none of the client's fields
+	Body    bool `yaml:"body"`    // false sends no bodies
 }
 
 // Affinity returns the template whose value chooses a request's server, if the balancer has one.
@@ -55,8 +55,8 @@ func (u *Upstream) setDefaults() {
 
 // A Server is one backend. In the file it may be its URL alone.
 type Server struct {
-	URL    ServerURL `yaml:"url"`
-	Weight int       `yaml:"weight"`
+	URL    ServerURL `yaml:"url" schema:"required"` // as http://host[:port], https://host[:port] or unix:/path
+	Weight int       `yaml:"weight"`                // its share of the traffic
 }
 
 func (s *Server) setDefaults() { s.Weight = 1 }
@@ -78,18 +78,19 @@ const (
 	Hash
 )
 
+var balancers = []string{LeastConn: "least_conn", RoundRobin: "round_robin", IPHash: "ip_hash"}
+
 // Balance says how a request's server is chosen. In the file it is a method's name, or a map.
 type Balance struct {
 	Method Method
-	Hash   template.Template `yaml:"hash"`
+	Hash   template.Template `yaml:"hash"` // a template whose value chooses the server
 }
 
 // UnmarshalText reads a method's name.
 func (b *Balance) UnmarshalText(text []byte) error {
-	names := []string{LeastConn: "least_conn", RoundRobin: "round_robin", IPHash: "ip_hash"}
-	i := slices.Index(names, strings.ToLower(string(text)))
+	i := slices.Index(balancers, strings.ToLower(string(text)))
 	if i < 0 {
-		return fmt.Errorf(`%q is not a balancer; write %s or {hash: "{sku}"}`, text, strings.Join(names, ", "))
+		return fmt.Errorf(`%q is not a balancer; write %s or {hash: "{sku}"}`, text, strings.Join(balancers, ", "))
 	}
 	b.Method = Method(i)
 	return nil
@@ -97,7 +98,7 @@ func (b *Balance) UnmarshalText(text []byte) error {
 
 // DNS says how the names in servers' URLs are resolved.
 type DNS struct {
-	Every time.Duration `yaml:"every"`
+	Every time.Duration `yaml:"every"` // how often names are resolved
 	// Resolver replaces the system's name servers.
 	Resolver NameServer `yaml:"resolver"`
 }
