@@ -8,12 +8,10 @@ import (
 
 	"github.com/weirproxy/weir/client"
 	"github.com/weirproxy/weir/internal/backup"
-	"github.com/weirproxy/weir/internal/bus"
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/dashboard"
 	"github.com/weirproxy/weir/internal/desk"
 	"github.com/weirproxy/weir/internal/exchange"
-	"github.com/weirproxy/weir/internal/jobs"
 	"github.com/weirproxy/weir/internal/route"
 )
 
@@ -35,14 +33,8 @@ type Node interface {
 // An API answers calls. It runs on package wire, where one costs half of what it does on net/http.
 type API struct {
 	node      Node
-	endpoints route.Table[endpoint]
-}
-
-type endpoint struct {
-	may   rule
-	serve handler
-	// owners says that the call is for the node that runs the bus.
-	owners bool
+	endpoints route.Table[*endpoint]
+	described []*endpoint // all but the dashboard's files
 }
 
 // Limits are what one caller may take.
@@ -54,64 +46,12 @@ var Limits = config.Clients{
 // New returns the API of a node.
 func New(node Node, metrics http.Handler) *API {
 	a := &API{node: node}
-	owners := false
-	handle := func(text string, may rule, serve handler) {
-		var pattern route.Pattern
-		if err := pattern.UnmarshalText([]byte(text)); err != nil {
-			panic(err)
-		}
-		a.endpoints.Add(pattern, endpoint{may, serve, owners})
-	}
-	pages := adapt(dashboard.Handler())
-	handle("GET /{$}", nil, pages)
-	handle("GET /assets/{name...}", nil, pages)
-	handle("GET /healthz", nil, health)
-	handle("GET /readyz", nil, a.readiness)
-	handle("GET /metrics", operators, adapt(metrics))
-	handle("GET /v1/status", operators, func(c *call) error { return c.reply(node.Status(), nil) })
-	handle("POST /v1/reload", operators, a.reload)
-	handle("POST /v1/purge", operators, change(func(_ string, purge client.Purge) (client.Purged, error) { return node.Purge(purge) }))
-	handle("GET /v1/switches", operators, func(c *call) error { return c.reply(node.Switches(), nil) })
-	handle("PUT /v1/switches/{name}", operators, change(node.Switch))
-	handle("PATCH /v1/upstreams/{name}", operators, change(node.ChangeUpstream))
-	handle("POST /v1/filters/{name}", operators, change(node.AddToFilter))
-
-	owners = true
-	handle("GET /v1/backup", operators, a.backUp)
-	handle("POST /v1/restore", operators, a.restore)
-
-	handle("POST /v1/topics/{name...}", anyToken, publish)
-	handle("POST /v1/messages", anyToken, publishBatch)
-	handle("GET /v1/stream", anyToken, a.stream)
-	handle("GET /v1/groups", operators, func(c *call) error { return c.reply(c.bus.Groups(), nil) })
-	handle("GET /v1/groups/{name}", consumers, func(c *call) error { return c.reply(c.bus.Group(c.name())) })
-	handle("PUT /v1/groups/{name}", operators, changeBus((*bus.Bus).PutGroup))
-	handle("DELETE /v1/groups/{name}", operators, func(c *call) error { return c.reply(c.bus.DeleteGroup(c.name())) })
-	handle("POST /v1/groups/{name}/pause", operators, func(c *call) error { return c.reply(c.bus.Pause(c.name(), true)) })
-	handle("POST /v1/groups/{name}/resume", operators, func(c *call) error { return c.reply(c.bus.Pause(c.name(), false)) })
-	handle("POST /v1/groups/{name}/pull", consumers, pull)
-	handle("POST /v1/groups/{name}/ack", consumers, changeBus(ack))
-	handle("POST /v1/groups/{name}/nack", consumers, changeBus(nack))
-	handle("POST /v1/groups/{name}/extend", consumers, changeBus(extend))
-	handle("GET /v1/groups/{name}/dead", consumers, dead)
-	handle("POST /v1/groups/{name}/replay", operators, changeBus((*bus.Bus).Replay))
-	handle("POST /v1/groups/{name}/discard", operators, changeBus((*bus.Bus).Discard))
-
-	handle("POST /v1/jobs", anyToken, addJob)
-	handle("GET /v1/jobs", operators, listJobs)
-	handle("GET /v1/jobs/{id}", anyToken, getJob)
-	handle("POST /v1/jobs/{id}/cancel", anyToken, changeJob((*jobs.Jobs).Cancel))
-	handle("POST /v1/jobs/{id}/retry", operators, changeJob((*jobs.Jobs).Retry))
-	handle("GET /v1/queues", operators, func(c *call) error { return c.reply(c.jobs.Queues(), nil) })
-	handle("GET /v1/queues/{name}", consumers, func(c *call) error { return c.reply(c.jobs.Queue(c.name())) })
-	handle("PUT /v1/queues/{name}", operators, changeJobs((*jobs.Jobs).PutQueue))
-	handle("DELETE /v1/queues/{name}", operators, func(c *call) error { return c.reply(c.jobs.DeleteQueue(c.name(), c.by())) })
-	handle("POST /v1/queues/{name}/pause", operators, func(c *call) error { return c.reply(c.jobs.Pause(c.name(), true)) })
-	handle("POST /v1/queues/{name}/resume", operators, func(c *call) error { return c.reply(c.jobs.Pause(c.name(), false)) })
-	handle("POST /v1/queues/{name}/pull", consumers, pullJobs)
-	handle("POST /v1/queues/{name}/ack", consumers, ackJobs)
-	handle("POST /v1/queues/{name}/nack", consumers, changeJobs(nackJobs))
-	handle("POST /v1/queues/{name}/extend", consumers, changeJobs(extendJobs))
+	pages := operation{serve: adapt(dashboard.Handler())}
+	a.route(&endpoint{pattern: "GET /{$}", operation: pages})
+	a.route(&endpoint{pattern: "GET /assets/{name...}", operation: pages})
+	a.addNodeCalls(metrics)
+	a.addMessageCalls()
+	a.addJobCalls()
 	return a
 }
 
@@ -135,7 +75,8 @@ func (a *API) serve(c *call) (err error) {
 	}
 	e, found, allowed := a.endpoints.Match(c.Request)
 	if !found {
-		e = endpoint{may: anyToken, serve: func(c *call) error { return c.unknown(strings.Join(allowed, ", ")) }}
+		e = &endpoint{may: anyToken}
+		e.serve = func(c *call) error { return c.unknown(strings.Join(allowed, ", ")) }
 	}
 	if c.forwarded {
 		return e.serve(c)
@@ -162,21 +103,25 @@ func (c *call) unknown(allowed string) error {
 	return refuse(http.StatusMethodNotAllowed, "%s takes %s", c.Path(), allowed)
 }
 
-func health(c *call) error { return c.reply(map[string]string{"status": "ok"}, nil) }
-
-func (a *API) readiness(c *call) error {
-	if !a.node.Ready() {
-		return refuse(http.StatusServiceUnavailable, "the node is starting or stopping")
-	}
-	return health(c)
+type health struct {
+	Status string `json:"status"`
 }
 
-func (a *API) reload(c *call) error {
+func liveness(*call) (health, error) { return health{"ok"}, nil }
+
+func (a *API) readiness(c *call) (health, error) {
+	if !a.node.Ready() {
+		return health{}, refuse(http.StatusServiceUnavailable, "the node is starting or stopping")
+	}
+	return liveness(c)
+}
+
+func (a *API) reload(*call) (client.Reloaded, error) {
 	reloaded, err := a.node.Reload()
 	if err != nil {
-		return &client.Error{
+		err = &client.Error{
 			Status: http.StatusUnprocessableEntity, Detail: "the configuration was refused; the old one still runs", Errors: strings.Split(err.Error(), "\n"),
 		}
 	}
-	return c.reply(reloaded, nil)
+	return reloaded, err
 }

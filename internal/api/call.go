@@ -62,29 +62,6 @@ func (c *call) query() url.Values {
 	return values
 }
 
-// change serves a call that has a body, and perhaps a name in its path.
-func change[Body, Reply any](do func(name string, body Body) (Reply, error)) handler {
-	return changeOf(func(*call) struct{} { return struct{}{} }, func(_ struct{}, name string, body Body) (Reply, error) { return do(name, body) })
-}
-
-func changeBus[Body, Reply any](do func(b *bus.Bus, name string, body Body) (Reply, error)) handler {
-	return changeOf(func(c *call) *bus.Bus { return c.bus }, do)
-}
-
-func changeJobs[Body, Reply any](do func(j *jobs.Jobs, name string, body Body) (Reply, error)) handler {
-	return changeOf(func(c *call) *jobs.Jobs { return c.jobs }, do)
-}
-
-func changeOf[Subject, Body, Reply any](subject func(*call) Subject, do func(Subject, string, Body) (Reply, error)) handler {
-	return func(c *call) error {
-		var body Body
-		if err := c.decode(&body); err != nil {
-			return err
-		}
-		return c.reply(do(subject(c), c.name(), body))
-	}
-}
-
 // read returns the body, which is borrowed until the reply is made.
 func (c *call) read(limit config.Size) ([]byte, error) {
 	body, err := c.Body.Bytes, error(nil)

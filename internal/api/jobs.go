@@ -19,6 +19,7 @@ import (
 const (
 	maxProgress = 16 * config.KB
 	maxWorker   = 200
+	jobsPage    = 100
 )
 
 // by returns who makes the call, for a job's history.
@@ -103,22 +104,22 @@ func getJob(c *call) error {
 	return c.reply(c.jobs.Await(c.Client, job, wait).View(), nil)
 }
 
-func changeJob(do func(j *jobs.Jobs, id, by string) (*jobs.Job, error)) handler {
-	return func(c *call) error {
+func changeJob(do func(j *jobs.Jobs, id, by string) (*jobs.Job, error)) operation {
+	return answer(func(c *call) (client.Job, error) {
 		job, err := c.job(func(g *config.Grant) []string { return g.Enqueue })
 		if err == nil {
 			job, err = do(c.jobs, job.Name(), c.by())
 		}
 		if err != nil {
-			return err
+			return client.Job{}, err
 		}
-		return c.reply(job.View(), nil)
-	}
+		return job.View(), nil
+	})
 }
 
 func listJobs(c *call) error {
 	query := c.query()
-	limit, err := pageSize(query.Get("limit"), 100)
+	limit, err := pageSize(query.Get("limit"), jobsPage)
 	if err != nil {
 		return err
 	}

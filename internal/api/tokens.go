@@ -23,15 +23,23 @@ func NewTokens(operators string, narrow map[string]*config.Grant) Tokens {
 }
 
 // A rule says whether a narrow token may make a call. A call that has none needs no token.
-type rule func(*call) bool
+type rule struct {
+	allows func(*call) bool
+	whom   string // for the document
+}
 
-func operators(*call) bool   { return false }
-func consumers(c *call) bool { return slices.Contains(c.grant.Consume, c.Params[0]) }
+var (
+	operators = &rule{func(*call) bool { return false }, "Only the operators' token may call this."}
+	anyToken  = &rule{func(*call) bool { return true }, "Any token may call this."}
+	consumers = &rule{func(c *call) bool { return slices.Contains(c.grant.Consume, c.Params[0]) }, tokensWhose("`consume` lists the name").whom}
+)
 
-// anyToken leaves it to the handler.
-func anyToken(*call) bool { return true }
+// tokensWhose leaves the check to the handler.
+func tokensWhose(condition string) *rule {
+	return &rule{anyToken.allows, "The operators' token may call this, and a narrow one whose " + condition + "."}
+}
 
-func (a *API) authorize(c *call, may rule) error {
+func (a *API) authorize(c *call, may *rule) error {
 	if may == nil {
 		return nil
 	}
@@ -39,7 +47,7 @@ func (a *API) authorize(c *call, may rule) error {
 		c.resp.Header.Add("WWW-Authenticate", `Bearer realm="weir"`)
 		return err
 	}
-	if c.grant != nil && !may(c) {
+	if c.grant != nil && !may.allows(c) {
 		return refuse(http.StatusForbidden, "the token may not make this call")
 	}
 	return nil
