@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"regexp"
 	"runtime"
 	"runtime/debug"
 	"strings"
@@ -22,9 +23,15 @@ func Main(args []string) int {
 		Name:    "weir",
 		Usage:   "keep HTTP backends alive under a surge",
 		Version: version(),
+		UsageText: "weir run --upstream http://localhost:3000\n" +
+			"weir status\n" +
+			"weir switch --help",
+		CustomRootCommandHelpTemplate:   withExamples(cli.RootCommandHelpTemplate),
+		EnableShellCompletion:           true,
+		ConfigureShellCompletionCommand: configureCompletion,
 		Commands: []*cli.Command{
 			runCommand(), initCommand(), checkCommand(), statusCommand(), purgeCommand(), switchCommand(), reloadCommand(),
-			publishCommand(), tailCommand(), jobsCommand(), deadCommand(), backupCommand(), restoreCommand(), versionCommand(),
+			publishCommand(), tailCommand(), jobsCommand(), deadCommand(), backupCommand(), restoreCommand(), schemaCommand(), versionCommand(),
 		},
 		Action: func(_ context.Context, cmd *cli.Command) error {
 			if name := cmd.Args().First(); name != "" {
@@ -36,7 +43,7 @@ func Main(args []string) int {
 		ExitErrHandler: func(context.Context, *cli.Command, error) {},
 	}
 	for _, cmd := range root.Commands {
-		cmd.OnUsageError = usageError
+		cmd.OnUsageError, cmd.ShellComplete, cmd.CustomHelpTemplate = usageError, complete, withExamples(cli.CommandHelpTemplate)
 		cmd.DisableSliceFlagSeparator = true // tags and URLs may hold commas
 		if cmd.ArgsUsage == "" {
 			cmd.Before = refuseArguments
@@ -52,6 +59,18 @@ func Main(args []string) int {
 		fmt.Fprintln(os.Stderr, "weir:", err)
 	}
 	return 1
+}
+
+var usageSection = regexp.MustCompile(`USAGE:\n.*?\{\{if \.(Version|Category)\}\}`)
+
+// withExamples changes a template of the help, so that a command's UsageText is its examples, one on each line.
+func withExamples(template string) string {
+	const sections = `USAGE:
+   {{.FullName}}{{if .VisibleCommands}} COMMAND{{end}} [options]{{if .ArgsUsage}} {{.ArgsUsage}}{{end}}
+
+EXAMPLES:
+   {{wrap .UsageText 3}}{{if .$1}}`
+	return usageSection.ReplaceAllString(template, sections)
 }
 
 func usageError(_ context.Context, cmd *cli.Command, err error, _ bool) error {
@@ -85,8 +104,9 @@ func explainMissing(err error, file string) error {
 
 func versionCommand() *cli.Command {
 	return &cli.Command{
-		Name:  "version",
-		Usage: "print the version",
+		Name:      "version",
+		Usage:     "print the version",
+		UsageText: "weir version",
 		Action: func(context.Context, *cli.Command) error {
 			fmt.Printf("weir %s (%s, %s/%s)\n", version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 			return nil

@@ -21,7 +21,7 @@ func deadCommand() *cli.Command {
 		Name:      "dead",
 		Usage:     "list a group's dead letters, replay them or discard them; alone, count each group's",
 		ArgsUsage: "[GROUP [ID ...]]",
-		UsageText: "weir dead mail\nweir dead mail --replay          # all of them\nweir dead mail --discard ID ...",
+		UsageText: "weir dead\nweir dead mail\nweir dead mail --discard ID\nweir dead mail --replay    # all of them",
 		Flags: []cli.Flag{
 			&cli.BoolFlag{Name: "replay", Usage: "give them back to the group"},
 			&cli.BoolFlag{Name: "discard", Usage: "drop them for good"},
@@ -37,30 +37,38 @@ func runDead(ctx context.Context, c *client.Client, cmd *cli.Command) error {
 	case replay && discard, (replay || discard) && group == "", len(ids) > 0 && !replay && !discard:
 		return usageError(ctx, cmd, errors.New("name one group; ids go with either --replay or --discard"), true)
 	case replay:
-		return takeDead(ctx, cmd, c.Replay, "replayed")
+		return takeDead(ctx, c, cmd, c.Replay, "replayed")
 	case discard:
-		return takeDead(ctx, cmd, c.Discard, "discarded")
+		return takeDead(ctx, c, cmd, c.Discard, "discarded")
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
+	stop := showProgress(waitingForNode)
 	if group == "" {
 		all, err := c.Groups(ctx)
-		if err != nil {
+		if stop(); err != nil {
 			return err
 		}
 		all.Groups = slices.DeleteFunc(all.Groups, func(g client.Group) bool { return g.Dead == 0 })
 		return present(cmd, all, showDeadCounts)
 	}
 	page, err := c.DeadLetters(ctx, group, cmd.String("cursor"), cmd.Int("limit"))
-	if err != nil {
+	if stop(); err != nil {
 		return err
 	}
 	return present(cmd, page, showDeadLetters)
 }
 
-func takeDead(ctx context.Context, cmd *cli.Command, take func(context.Context, string, client.Selection) (client.Selected, error), done string) error {
-	taken, err := take(ctx, cmd.Args().First(), client.Selection{IDs: append([]string(nil), cmd.Args().Tail()...)})
-	if err != nil {
+func takeDead(ctx context.Context, c *client.Client, cmd *cli.Command, take func(context.Context, string, client.Selection) (client.Selected, error), done string) error {
+	group := cmd.Args().First()
+	stop := showProgress(func(ctx context.Context) string {
+		if g, err := c.Group(ctx, group); err == nil {
+			return count(g.Dead, "dead letter") + " left"
+		}
+		return waitingForNode(ctx)
+	})
+	taken, err := take(ctx, group, client.Selection{IDs: append([]string(nil), cmd.Args().Tail()...)})
+	if stop(); err != nil {
 		return err
 	}
 	err = present(cmd, taken, func(s client.Selected) { fmt.Println(done, count(*cmp.Or(s.Replayed, s.Discarded), "dead letter")) })

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"text/tabwriter"
 	"time"
 
@@ -31,7 +32,7 @@ func jobsCommand() *cli.Command {
 			&cli.StringFlag{Name: "state", Usage: "list those in this `STATE`"},
 			&cli.IntFlag{Name: "limit", Value: 100, Usage: "list at most `N`"},
 			&cli.StringFlag{Name: "cursor", Usage: "list those after an earlier page's `CURSOR`"},
-			&cli.DurationFlag{Name: "wait", Usage: "with add or show, wait this `DURATION` for the job to end, and fail unless it succeeds", HideDefault: true},
+			&cli.DurationFlag{Name: "wait", Usage: "wait this `DURATION` for the job to end, and fail unless it succeeds", HideDefault: true},
 			&cli.IntFlag{Name: "priority", Value: config.DefaultPriority, Usage: "add it with this `PRIORITY`, from 0 to 9"},
 			&cli.StringFlag{Name: "delay", Usage: "add it to run after this `DURATION`"},
 			&cli.StringFlag{Name: "idempotency-key", Usage: "add it unless one has this `KEY`"},
@@ -41,28 +42,43 @@ func jobsCommand() *cli.Command {
 
 func runJobs(ctx context.Context, c *client.Client, cmd *cli.Command) (err error) {
 	args, wait := cmd.Args(), cmd.Duration("wait")
+	if wait < 0 || wait > config.MaxWait {
+		return fmt.Errorf("--wait: must be from 0s to %s", config.Lifetime(config.MaxWait))
+	}
+	payload, err := payloadOf(args)
+	if err != nil {
+		return err
+	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout+wait)
 	defer cancel()
+	stop := showProgress(waitingForNode)
+	defer stop()
 	var job client.Job
 	switch verb, n := args.First(), args.Len(); {
 	case n == 0 || verb == "list" && n == 1:
 		page, err := c.Jobs(ctx, client.JobFilter{
 			Queue: cmd.String("queue"), State: client.State(cmd.String("state")), Cursor: cmd.String("cursor"), Limit: cmd.Int("limit"),
 		})
-		if err != nil {
+		if stop(); err != nil {
 			return err
 		}
 		return present(cmd, page, showJobs)
 	case verb == "add" && (n == 2 || n == 3):
-		job, err = addJob(ctx, c, cmd)
+		job, err = c.AddJob(ctx, client.NewJob{
+			Queue: args.Get(1), Payload: payload, Priority: new(cmd.Int("priority")), Delay: client.Duration(cmd.String("delay")),
+			IdempotencyKey: cmd.String("idempotency-key"),
+		})
 	case verb == "show" && n == 2, n == 1 && len(verb) > len("cancel"):
-		job, err = c.Job(ctx, args.Get(n-1), wait)
+		job, err = c.Job(ctx, args.Get(n-1), 0)
 	case verb == "cancel" && n == 2:
 		job, err = c.Cancel(ctx, args.Get(1))
 	case verb == "retry" && n == 2:
 		job, err = c.Retry(ctx, args.Get(1))
 	default:
 		return usageError(ctx, cmd, errors.New("write add and a queue, or show, cancel or retry and one id"), true)
+	}
+	if stop(); err == nil && wait > 0 {
+		job, err = awaitJob(ctx, c, job, wait)
 	}
 	if err != nil {
 		return err
@@ -73,21 +89,35 @@ func runJobs(ctx context.Context, c *client.Client, cmd *cli.Command) (err error
 	return err
 }
 
-func addJob(ctx context.Context, c *client.Client, cmd *cli.Command) (client.Job, error) {
-	payload := []byte(cmp.Or(cmd.Args().Get(2), "null"))
-	if string(payload) == "-" {
-		var err error
+// payloadOf returns that of add, and otherwise nil.
+func payloadOf(args cli.Args) (payload []byte, err error) {
+	if args.First() != "add" {
+		return nil, nil
+	}
+	if payload = []byte(cmp.Or(args.Get(2), "null")); string(payload) == "-" {
 		if payload, err = io.ReadAll(io.LimitReader(os.Stdin, int64(2*config.MaxMessage))); err != nil {
-			return client.Job{}, err
+			return nil, err
 		}
 	}
 	if payload = bytes.TrimPrefix(payload, []byte("\uFEFF")); !json.Valid(payload) {
-		return client.Job{}, errors.New(`the payload must be JSON of at most 1MB, such as '{"id": 42}' or '"text"'`)
+		return nil, errors.New(`the payload must be JSON of at most 1MB, such as '{"id": 42}' or '"text"'`)
 	}
-	return c.AddJob(ctx, client.NewJob{
-		Queue: cmd.Args().Get(1), Payload: payload, Priority: new(cmd.Int("priority")), Delay: client.Duration(cmd.String("delay")),
-		IdempotencyKey: cmd.String("idempotency-key"), Wait: client.Duration(cmd.Duration("wait").String()),
-	})
+	return payload, nil
+}
+
+func awaitJob(ctx context.Context, c *client.Client, job client.Job, wait time.Duration) (client.Job, error) {
+	defer showProgress(func(ctx context.Context) string {
+		now, err := c.Job(ctx, job.ID, 0)
+		if err != nil {
+			return waitingForNode(ctx)
+		}
+		return strings.TrimSuffix(fmt.Sprintf("the job is %s: %s", now.State, printable(cmp.Or(string(now.Progress), "null"))), ": null")
+	})()
+	ended, err := c.Job(ctx, job.ID, wait)
+	if ended.Duplicate = job.Duplicate; err != nil {
+		return job, fmt.Errorf("waiting for job %s: %w", job.ID, err)
+	}
+	return ended, nil
 }
 
 func showJobs(page client.Jobs) {

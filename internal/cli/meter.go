@@ -20,40 +20,52 @@ func isTerminal(file *os.File) bool {
 	return err == nil
 }
 
-// A meter shows on a terminal how much has been read through it, and for how long it has run.
+// showProgress keeps a line on a terminal up to date with what is being done, and for how long. It shows nothing of
+// what ends quickly. The function that it returns clears the line, and may be called again.
+func showProgress(doing func(context.Context) string) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var shower sync.WaitGroup
+	if isTerminal(os.Stderr) {
+		shower.Go(func() {
+			const clearLine = "\r\x1b[K"
+			shown := false
+			for start := time.Now(); clock.Sleep(ctx, 200*time.Millisecond, nil); shown = true {
+				fmt.Fprintf(os.Stderr, "%s%.70s, %s", clearLine, doing(ctx), time.Since(start).Round(time.Second))
+			}
+			if shown {
+				fmt.Fprint(os.Stderr, clearLine)
+			}
+		})
+	}
+	return func() {
+		cancel()
+		shower.Wait()
+	}
+}
+
+func waitingForNode(context.Context) string { return "waiting for the node" }
+
+// A meter shows how much has been read through it.
 type meter struct {
 	in    io.Reader
 	read  atomic.Int64
 	ended atomic.Bool
-	stop  func() // and clear the line
+	stop  func()
 }
 
 // newMeter takes a size of zero as unknown.
 func newMeter(in io.Reader, doing string, size int64) *meter {
-	ctx, cancel := context.WithCancel(context.Background())
-	var shower sync.WaitGroup
-	m := &meter{in: in, stop: func() {
-		cancel()
-		shower.Wait()
-	}}
-	if isTerminal(os.Stderr) {
-		shower.Go(func() { m.show(ctx, doing, size) })
-	}
-	return m
-}
-
-func (m *meter) show(ctx context.Context, doing string, size int64) {
-	const clearLine = "\r\x1b[K"
-	defer fmt.Fprint(os.Stderr, clearLine)
-	for start := time.Now(); clock.Sleep(ctx, 200*time.Millisecond, nil); {
-		amount := config.Size(m.read.Load()).String()
+	m := &meter{in: in}
+	m.stop = showProgress(func(context.Context) string {
+		amount := doing + ": " + config.Size(m.read.Load()).String()
 		if m.ended.Load() {
-			amount += ", being stored"
+			return amount + ", being stored"
 		} else if size > 0 {
-			amount += " of " + config.Size(size).String()
+			return amount + " of " + config.Size(size).String()
 		}
-		fmt.Fprintf(os.Stderr, "%s%s: %s, %s", clearLine, doing, amount, time.Since(start).Round(time.Second))
-	}
+		return amount
+	})
+	return m
 }
 
 func (m *meter) Read(p []byte) (int, error) {

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"sync/atomic"
 
 	"github.com/urfave/cli/v3"
 
@@ -63,8 +64,9 @@ func runPublish(ctx context.Context, c *client.Client, cmd *cli.Command) (err er
 			return err
 		}
 	}
+	stop := showProgress(waitingForNode)
 	results, err := publish(ctx, c, p)
-	if err != nil {
+	if stop(); err != nil {
 		return err
 	}
 	return present(cmd, results[0], func(r client.Published) {
@@ -94,6 +96,10 @@ func publish(ctx context.Context, c *client.Client, batch ...client.Publication)
 // publishLines sends what it has whenever the input pauses, so that it can follow a pipe.
 func publishLines(ctx context.Context, c *client.Client, p client.Publication) (n int, err error) {
 	var batch []client.Publication
+	var done atomic.Int64
+	if !isTerminal(os.Stdin) { // where it would wipe out what is being typed
+		defer showProgress(func(context.Context) string { return "publishing: " + count(int(done.Load()), "message") })()
+	}
 	for input, size, ended := bufio.NewReaderSize(os.Stdin, int(config.MaxMessage)+8), 0, false; !ended; {
 		line, err := input.ReadSlice('\n')
 		if ended = errors.Is(err, io.EOF); errors.Is(err, bufio.ErrBufferFull) {
@@ -111,6 +117,7 @@ func publishLines(ctx context.Context, c *client.Client, p client.Publication) (
 			if n, batch, size = n+len(taken), nil, 0; err != nil {
 				return n, err
 			}
+			done.Store(int64(n))
 		}
 	}
 	return n, nil

@@ -28,8 +28,9 @@ func remote[Reply any](
 	return connected(cmd, func(ctx context.Context, c *client.Client, cmd *cli.Command) error {
 		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
+		stop := showProgress(waitingForNode)
 		reply, err := call(ctx, c, cmd)
-		if err == nil {
+		if stop(); err == nil {
 			err = present(cmd, reply, show)
 		}
 		return err
@@ -96,7 +97,7 @@ func explainRemote(err error, address string) error {
 
 func reloadCommand() *cli.Command {
 	return remote(
-		&cli.Command{Name: "reload", Usage: "make the running node read its configuration again"},
+		&cli.Command{Name: "reload", Usage: "make the running node read its configuration again", UsageText: "weir check && weir reload"},
 		func(ctx context.Context, c *client.Client, _ *cli.Command) (client.Reloaded, error) {
 			return c.Reload(ctx)
 		},
@@ -112,7 +113,8 @@ func purgeCommand() *cli.Command {
 			Usage:     "drop cached responses",
 			ArgsUsage: "[URL ...]",
 			UsageText: "weir purge /products/42 https://shop.example/about\n" +
-				"weir purge --tag sku:42 --prefix /search --route listing [--soft]\n" +
+				"weir purge --tag sku:42 --prefix /search --route listing\n" +
+				"weir purge --soft --tag sku:42\n" +
 				"weir purge --prefix /    # everything",
 			Flags: []cli.Flag{
 				&cli.StringSliceFlag{Name: "tag", Usage: "those with this `TAG`"},

@@ -20,7 +20,8 @@ func runCommand() *cli.Command {
 		Name:  "run",
 		Usage: "serve traffic; SIGHUP reloads, SIGTERM drains",
 		UsageText: "weir run --upstream http://localhost:3000\n" +
-			"weir run [-c weir.yaml]",
+			"weir run    # with weir.yaml\n" +
+			"weir run -c shop.yaml --listen :8080 --data /var/lib/weir",
 		Flags: append(sourceFlags(),
 			&cli.StringFlag{Name: "upstream", Usage: "cache the backend at this `URL`, with no file"}),
 		Action: run,

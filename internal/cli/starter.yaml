@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=weir.schema.json
 # weir's configuration. Check it with `weir check`, start with `weir run`, and apply changes with
 # `weir reload`. Every key is described in docs/configuration.md.
 listen: 127.0.0.1:8080

@@ -18,7 +18,11 @@ import (
 
 func statusCommand() *cli.Command {
 	return remote(
-		&cli.Command{Name: "status", Usage: "show the running node's cache, routes, upstreams, groups and queues"},
+		&cli.Command{
+			Name:      "status",
+			Usage:     "show the running node's cache, routes, upstreams, groups and queues",
+			UsageText: "weir status\nweir status --json -c shop.yaml",
+		},
 		func(ctx context.Context, c *client.Client, _ *cli.Command) (client.Status, error) {
 			return c.Status(ctx)
 		},
