@@ -11,8 +11,12 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"unicode"
 
 	"github.com/cespare/xxhash/v2"
+	encoding "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	"golang.org/x/text/unicode/norm"
 )
 
 const (
@@ -57,20 +61,38 @@ func (l *list) close() {
 
 var jsonStart = regexp.MustCompile(`^(?:\[|\{\s*(?:"|\}|$))`)
 
+// isPadding says what does not count around an id, as in a column that is saved as CSV. A request's id loses the
+// same, so one that really has it still passes.
+func isPadding(c rune) bool { return c == '"' || c == ',' || c == ';' || unicode.IsSpace(c) }
+
+// scanLines ends a line at LF, CRLF or CR.
+func scanLines(data []byte, atEOF bool) (taken int, line []byte, err error) {
+	switch end := bytes.IndexAny(data, "\r\n"); {
+	case end < 0:
+		return bufio.ScanLines(data, atEOF)
+	case bytes.HasPrefix(data[end:], []byte("\r\n")):
+		return end + 2, data[:end], nil
+	case string(data[end:]) == "\r" && !atEOF:
+		return 0, nil, nil
+	default:
+		return end + 1, data[:end], nil
+	}
+}
+
 // read takes the ids in a text, one on each line. Its errors quote none of it.
 func (l *list) read(ctx context.Context, text io.Reader) error {
-	lines := bufio.NewScanner(text)
+	lines := bufio.NewScanner(transform.NewReader(text, encoding.BOMOverride(transform.Nop)))
 	lines.Buffer(make([]byte, bufferSize), maxLine)
 	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
-		taken, line, err := bufio.ScanLines(data, atEOF)
+		taken, line, err := scanLines(data, atEOF)
 		if taken > 0 {
-			l.unended = data[taken-1] != '\n'
+			l.unended = taken == len(line)
 		}
 		return taken, line, err
 	})
 	out := bufio.NewWriterSize(l.file, bufferSize)
 	for number := 1; ctx.Err() == nil && lines.Scan(); number++ {
-		id := bytes.TrimSpace(bytes.TrimPrefix(lines.Bytes(), []byte("\uFEFF")))
+		id := bytes.TrimFunc(bytes.TrimPrefix(lines.Bytes(), []byte("\uFEFF")), isPadding)
 		switch {
 		case len(id) == 0:
 			continue
@@ -81,7 +103,7 @@ func (l *list) read(ctx context.Context, text io.Reader) error {
 		case l.ids == maxIDs:
 			return fmt.Errorf("the list has more than %d ids", maxIDs)
 		}
-		if _, err := out.Write(hashes(out.AvailableBuffer()).with(xxhash.Sum64(id))); err != nil {
+		if _, err := out.Write(hashes(out.AvailableBuffer()).with(xxhash.Sum64(norm.NFC.Bytes(id)))); err != nil {
 			return err
 		}
 		l.ids++
