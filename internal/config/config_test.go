@@ -29,6 +29,8 @@ func TestFaultsNameTheLineAndTheWayOut(t *testing.T) {
 		"compress: {types: [json]}":                                     "not a media type",
 		"data: a\ndata: b":                                              "f:2: data: already set on line 1",
 		"data: a\n---\ndata: b":                                         "second document",
+		"data:\u00a0a\napi: {}":                                         "line 1 has a no-break space",
+		"```yaml\ndata: a\n```":                                         "remove the ``` lines",
 		"api:\n\tlisten: :1":                                            "not tabs",
 		"api: {token: \"${WEIR_UNSET}\"}":                               "WEIR_UNSET is not set",
 		"trusted_proxies: [10.0.0.0/33]":                                "trusted_proxies[0]: ",

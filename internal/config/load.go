@@ -7,6 +7,8 @@ import (
 	"io"
 	"os"
 	"reflect"
+	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
@@ -146,6 +148,8 @@ func parseYAML(text []byte) (*yaml.Node, error) {
 	}
 }
 
+var misplacedSpace = regexp.MustCompile(`^[ -]*(\w+:)?\x{A0}`)
+
 func syntaxFault(name string, text []byte, err error) Fault {
 	syntax, ok := errors.AsType[*yaml.LoadError](err)
 	if !ok {
@@ -156,7 +160,13 @@ func syntaxFault(name string, text []byte, err error) Fault {
 		fault.Message += fmt.Sprintf(" (%s from line %d)", syntax.ContextMsg, from)
 	}
 	lines := strings.Split(string(text), "\n")
-	switch line := lines[min(max(fault.Line, 1), len(lines))-1]; {
+	at := min(max(fault.Line, 1), len(lines))
+	noBreak := slices.IndexFunc(lines[:at], misplacedSpace.MatchString)
+	switch line := lines[at-1]; {
+	case noBreak >= 0:
+		fault.Message += fmt.Sprintf("; line %d has a no-break space, as text from a web page may; type a plain one", noBreak+1)
+	case strings.HasPrefix(line, "```"):
+		fault.Message += "; remove the ``` lines, which are Markdown"
 	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
 		fault.Message += "; indent with spaces, not tabs"
 	case strings.ContainsAny(line, "{[*"):
