@@ -130,6 +130,10 @@ schedules: {yearly: {cron: "@yearly", queue: reports}}
 	backup := c.expect(200, "GET /v1/backup", "").Raw
 	c.expect(409, "POST /v1/restore", backup, "Content-Type: application/octet-stream")
 	c.expect(200, "POST /v1/restore?merge=true", backup, "Content-Type: application/octet-stream")
+	c.must(c.weir.Reload("queues: {other: {}}")) // which detaches the rest
+	c.expect(200, "GET /v1/status", "")
+	c.expect(409, "POST /v1/groups/tiny/pull", "")
+	c.expect(409, "POST /v1/jobs", `{"queue": "reports"}`)
 	for path, item := range c.document.Paths.Map() {
 		for method, op := range item.Operations() {
 			if !c.succeeded[op.OperationID] {

@@ -29,8 +29,11 @@ func showProgress(doing func(context.Context) string) (stop func()) {
 		shower.Go(func() {
 			const clearLine = "\r\x1b[K"
 			shown := false
-			for start := time.Now(); clock.Sleep(ctx, 200*time.Millisecond, nil); shown = true {
-				fmt.Fprintf(os.Stderr, "%s%.70s, %s", clearLine, doing(ctx), time.Since(start).Round(time.Second))
+			for start := time.Now(); clock.Sleep(ctx, 200*time.Millisecond, nil); {
+				if text := doing(ctx); ctx.Err() == nil {
+					shown = true
+					fmt.Fprintf(os.Stderr, "%s%.70s, %s", clearLine, text, time.Since(start).Round(time.Second))
+				}
 			}
 			if shown {
 				fmt.Fprint(os.Stderr, clearLine)

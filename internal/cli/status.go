@@ -173,11 +173,12 @@ func printQueues(table io.Writer, s client.Status) {
 
 func columnsOf(g client.GroupState) string {
 	state := "running"
-	if g.Detached != "" {
+	switch {
+	case g.Detached != "":
 		state = "detached: " + printable(g.Detached)
-	} else if g.Stalled != "" {
+	case g.Stalled != "":
 		state = "stalled: " + printable(g.Stalled)
-	} else if g.Paused {
+	case g.Paused:
 		state = "paused"
 	}
 	return fmt.Sprintf("%d\t%d\t%d\t%s\t%s", g.Backlog, g.InFlight, g.Dead, time.Duration(g.OldestAge)*time.Second, state)

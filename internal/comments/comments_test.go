@@ -9,6 +9,7 @@ import (
 	"go/doc"
 	"go/parser"
 	"go/token"
+	gotypes "go/types"
 	"maps"
 	"os"
 	"path/filepath"
@@ -56,6 +57,14 @@ func read(t *testing.T, dir, tag string) map[string]Type {
 	if err != nil {
 		t.Fatal(err)
 	}
+	var links []string // to constants, each with its value
+	for _, group := range pkg.Consts {
+		for _, spec := range group.Decl.Specs {
+			if c := spec.(*ast.ValueSpec); len(c.Values) == 1 {
+				links = append(links, "["+c.Names[0].Name+"]", gotypes.ExprString(c.Values[0]))
+			}
+		}
+	}
 	all := map[string]Type{}
 	for _, declared := range pkg.Types {
 		found := Type{Values: stringsOf(declared.Consts)}
@@ -65,7 +74,7 @@ func read(t *testing.T, dir, tag string) map[string]Type {
 		}
 		if len(keys)+len(found.Values) > 0 {
 			delete(keys, declared.Name)
-			found.Doc = reword(declared.Doc, keys)
+			found.Doc = reword(strings.NewReplacer(links...).Replace(declared.Doc), keys)
 			all[pkg.Name+"."+declared.Name] = found
 		}
 	}
