@@ -102,7 +102,7 @@ func TestEachCommandHasExamplesThatWork(t *testing.T) {
 		t.Fatal(err)
 	}
 	// The examples of other commands never end, or need more than this node, so only their flags are read.
-	run := strings.Fields("init check status purge switch reload publish jobs dead backup restore schema version completion")
+	run := strings.Fields("init check explain status purge switch reload publish jobs dead backup restore schema version completion")
 	// These have been understood, and then find no worker, no dead letter and a node that is not empty.
 	outcome := `the job's state is queued|no dead letter has the id|--merge`
 	help := outputOf(t, beside(t, w, "weir", "--help"))

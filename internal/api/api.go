@@ -22,6 +22,7 @@ type Node interface {
 	Tokens() Tokens
 	Ready() bool
 	Status() client.Status
+	Explain(exchange.Client, client.Question) (client.Explanation, error)
 	Reload() (client.Reloaded, error)
 	Purge(client.Purge) (client.Purged, error)
 	ChangeUpstream(name string, change client.UpstreamChange) (client.UpstreamStatus, error)
@@ -124,4 +125,8 @@ func (a *API) reload(*call) (client.Reloaded, error) {
 		}
 	}
 	return reloaded, err
+}
+
+func (a *API) explain(c *call, _ string, q client.Question) (client.Explanation, error) {
+	return a.node.Explain(c.Client, q)
 }

@@ -20,6 +20,7 @@ var (
 	inFile  = status(409, "It is in the configuration file.")
 	stale   = status(409, "The receipts in `stale` stand for no attempt under way. The others have taken effect.")
 	unsaved = status(503, "It acts on this node, but could not be stored or passed on to the others.")
+	traced  = inHeader("traceparent", "The trace that the work continues (W3C Trace Context).")
 	cursor  = inQuery("cursor", text, "That of the page before.")
 )
 
@@ -36,8 +37,13 @@ func (a *API) addNodeCalls(metrics http.Handler) {
 	handle("GET /v1/status", "status", "Describe the node", operators, answer(func(*call) (client.Status, error) { return a.node.Status(), nil }))
 	handle("POST /v1/reload", "reload", "Apply the configuration file again", operators, answer(a.reload),
 		status(422, "The file was refused for the faults in `errors`, and the old configuration still runs."))
+	handle("GET /debug/pprof/{name...}", "profile", "Give one of Go's profiles, such as heap, goroutine, profile or trace", operators, sends("*/*", adapt(profiles())),
+		inQuery("seconds", object{"type": "integer", "minimum": 1}, "How long to record."),
+		inQuery("debug", object{"type": "integer"}, "Above 0, the profile is text."),
+		status(200, "The profile. This call's errors are plain text, but for those about the token."))
 
 	handle = a.section("gateway", false)
+	handle("POST /v1/explain", "explain", "Say what becomes of a request, and why", operators, changeOf(func(c *call) *call { return c }, a.explain))
 	handle("POST /v1/purge", "purge", "Drop cached responses", operators,
 		change(func(_ string, purge client.Purge) (client.Purged, error) { return a.node.Purge(purge) }), unsaved)
 	handle("GET /v1/switches", "listSwitches", "List the routes that are switched", operators,
@@ -60,13 +66,13 @@ func (a *API) addMessageCalls() {
 	handle := a.section("messages", true)
 	qos := inQuery("qos", object{"type": "integer", "enum": []int{0, 1, 2}, "default": 1}, "With 0, the reply does not wait for the disk.")
 	handle("POST /v1/topics/{topic...}", "publish", "Publish the body as a message, with the request's other fields as its headers",
-		tokensWhose("`publish` covers the topic"), gives[client.Published](publish), takesBytes("*/*"), qos,
+		tokensWhose("`publish` covers the topic"), gives[client.Published](publish), takesBytes("*/*"), qos, traced,
 		inHeader(message.IdempotencyField, "Makes a repeat on the same topic a duplicate, which is not delivered."),
 		inHeader(message.KeyField, "Orders the message behind the earlier ones that have the same."),
 		inHeader(message.DelayField, "A duration such as 30s, or a number of seconds."),
 		status(201, "It is stored."), status(200, "It is a duplicate."))
 	handle("POST /v1/messages", "publishBatch", "Publish several messages", tokensWhose("`publish` covers their topics"),
-		gives[client.BatchResults](publishBatch), takes[client.Batch], qos, status(200, "Each message is taken or refused by itself."))
+		gives[client.BatchResults](publishBatch), takes[client.Batch], qos, traced, status(200, "Each message is taken or refused by itself."))
 	handle("GET /v1/stream", "stream", "Listen to messages as they are published", tokensWhose("`subscribe` covers the topics"),
 		sends(exchange.EventStream, a.stream), status(200, "Server-sent events. The `data` of each is a Message, as JSON."),
 		param{Name: "topics", In: "query", Required: true, Schema: text, Description: "Patterns with commas between them, such as `order.*,user.>`."}.addTo)
@@ -98,7 +104,7 @@ func (a *API) addMessageCalls() {
 func (a *API) addJobCalls() {
 	handle := a.section("jobs", true)
 	job, queue, enqueuers := unknown("job"), unknown("queue"), tokensWhose("`enqueue` lists the queue")
-	handle("POST /v1/jobs", "addJob", "Add a job, and perhaps wait for its end", enqueuers, gives[client.Job](addJob), takes[client.NewJob],
+	handle("POST /v1/jobs", "addJob", "Add a job, and perhaps wait for its end", enqueuers, gives[client.Job](addJob), takes[client.NewJob], traced,
 		inHeader(message.IdempotencyField, "In place of `idempotency_key`."),
 		status(201, "It is stored, and `Location` has its path."), status(200, "It repeats this job's idempotency key."),
 		queue, status(409, "The queue is detached."), status(422, "The idempotency key is that of a job with another payload."))

@@ -148,6 +148,11 @@ func (c *caller) callNode() {
 		c.expect(200, "GET "+path, "")
 	}
 	c.expect(200, "POST /v1/reload", "")
+	c.expect(200, "GET /debug/pprof/goroutine?debug=1", "")
+	for _, path := range []string{"/price", "/page", "/orders", "/none"} {
+		c.expect(200, "POST /v1/explain", `{"url": "`+path+`"}`)
+		c.expect(200, "POST /v1/explain", `{"url": "`+path+`", "method": "POST", "headers": ["Cookie: a=b"], "body": "{}", "ip": "::1"}`)
+	}
 	c.expect(200, "POST /v1/purge", `{"tags": ["a"], "urls": ["/price"], "prefixes": ["/p"], "routes": ["price"], "soft": true}`)
 	c.expect(400, "POST /v1/purge", `{"tag": "a"}`)
 	c.expect(200, "PUT /v1/switches/price", `{"mode": "cache_only", "ttl": "10m", "for": "1h"}`)

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"reflect"
 	"strings"
+	"time"
 
 	"github.com/invopop/jsonschema"
 
@@ -26,9 +27,14 @@ func (s schemas) of(c content) object {
 	return object{c.media: object{"schema": s.refer(c.json)}}
 }
 
+// isComponent reports whether a type's schema has a name: that of an object, or of a choice of words.
+func isComponent(t reflect.Type) bool {
+	return t.Kind() == reflect.Struct && t != reflect.TypeFor[time.Time]() || comments.On(t).Values != nil
+}
+
 // refer returns a type's schema, which for most is a reference.
 func (s schemas) refer(t reflect.Type) *jsonschema.Schema {
-	if t.Kind() != reflect.Struct && comments.On(t).Values == nil {
+	if !isComponent(t) {
 		return s.derive(t)
 	}
 	name := strings.ToUpper(t.Name()[:1]) + t.Name()[1:]
@@ -40,13 +46,15 @@ func (s schemas) refer(t reflect.Type) *jsonschema.Schema {
 }
 
 func (s schemas) derive(t reflect.Type) *jsonschema.Schema {
+	begun := false // after which t too is referred to
 	reflector := jsonschema.Reflector{
 		Anonymous: true, DoNotReference: true,
 		Mapper: func(inner reflect.Type) *jsonschema.Schema {
-			if form := formOf(inner); form != nil || inner == t || comments.On(inner).Doc == "" {
-				return form
+			if begun && isComponent(inner) {
+				return s.refer(inner)
 			}
-			return s.refer(inner)
+			begun = true
+			return formOf(inner)
 		},
 		LookupComment: func(t reflect.Type, field string) string { return comments.On(t).Fields[field] },
 	}

@@ -30,7 +30,7 @@ func Main(args []string) int {
 		EnableShellCompletion:           true,
 		ConfigureShellCompletionCommand: configureCompletion,
 		Commands: []*cli.Command{
-			runCommand(), initCommand(), checkCommand(), statusCommand(), purgeCommand(), switchCommand(), reloadCommand(),
+			runCommand(), initCommand(), checkCommand(), explainCommand(), statusCommand(), purgeCommand(), switchCommand(), reloadCommand(),
 			publishCommand(), tailCommand(), jobsCommand(), deadCommand(), backupCommand(), restoreCommand(), schemaCommand(), versionCommand(),
 		},
 		Action: func(_ context.Context, cmd *cli.Command) error {

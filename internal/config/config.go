@@ -2,6 +2,7 @@
 package config
 
 import (
+	"strings"
 	"time"
 
 	"github.com/weirproxy/weir/cache"
@@ -28,6 +29,7 @@ type Config struct {
 	AccessLog string               `yaml:"access_log"`
 	Clients   Clients              `yaml:"clients"`
 	Compress  Compress             `yaml:"compress"`
+	Tracing   *Tracing             `yaml:"tracing"`
 	API       API                  `yaml:"api"`
 	Cache     Cache                `yaml:"cache"`
 	Stores    map[string]*Store    `yaml:"stores"`    // cache tiers that nodes share, by name
@@ -38,6 +40,8 @@ type Config struct {
 	Groups    map[string]*Group    `yaml:"groups"`    // consumers of messages, by name
 	Queues    map[string]*Queue    `yaml:"queues"`    // queues of jobs, by name
 	Schedules map[string]*Schedule `yaml:"schedules"` // what makes jobs at set times, by name
+
+	concealer *strings.Replacer
 }
 
 func (c *Config) setDefaults() {
