@@ -18,7 +18,11 @@ import (
 
 func statusCommand() *cli.Command {
 	return remote(
-		&cli.Command{Name: "status", Usage: "show the running node's cache, routes, upstreams, groups and queues"},
+		&cli.Command{
+			Name:      "status",
+			Usage:     "show the running node's cache, routes, upstreams, groups and queues",
+			UsageText: "weir status\nweir status --json -c shop.yaml",
+		},
 		func(ctx context.Context, c *client.Client, _ *cli.Command) (client.Status, error) {
 			return c.Status(ctx)
 		},
@@ -169,11 +173,12 @@ func printQueues(table io.Writer, s client.Status) {
 
 func columnsOf(g client.GroupState) string {
 	state := "running"
-	if g.Detached != "" {
+	switch {
+	case g.Detached != "":
 		state = "detached: " + printable(g.Detached)
-	} else if g.Stalled != "" {
+	case g.Stalled != "":
 		state = "stalled: " + printable(g.Stalled)
-	} else if g.Paused {
+	case g.Paused:
 		state = "paused"
 	}
 	return fmt.Sprintf("%d\t%d\t%d\t%s\t%s", g.Backlog, g.InFlight, g.Dead, time.Duration(g.OldestAge)*time.Second, state)

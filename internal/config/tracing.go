@@ -12,7 +12,7 @@ import (
 // Tracing sends spans to an OpenTelemetry collector.
 type Tracing struct {
 	// OTLP is the collector's URL, for OTLP over HTTP.
-	OTLP string `yaml:"otlp"`
+	OTLP string `yaml:"otlp" schema:"required"`
 	// Sample is the share of new traces that are recorded. One that a caller has begun is recorded if the caller's is.
 	Sample float64 `yaml:"sample"`
 	// Service is the name under which the spans appear.
