@@ -1,7 +1,7 @@
 # It and what it checks are built as weir is, for the same reason as below.
 GOLANGCI_LINT ?= CGO_ENABLED=0 GOFLAGS="-trimpath $$(go env GOFLAGS)" go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
-.PHONY: build test lint conformance faults bench
+.PHONY: build test lint dashboard conformance faults bench
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/weir ./cmd/weir
@@ -15,6 +15,8 @@ test:
 	$(GOTEST) -race -skip '$(HEAVY)' ./...
 	CGO_ENABLED=0 $(GOTEST) -trimpath -run 'Allocates|Memory|$(HEAVY)' $(PLAIN)
 	cd bench && $(GOTEST) -race ./...
+	if command -v npm || [ "$$CI" = true ]; then $(MAKE) build && cd internal/dashboard/ui/test && npm ci && npm test; \
+	else echo "skipping the dashboard's tests: npm is not installed"; fi
 
 # The fault tests at full length. KILLS is the number of kill -9 cycles; FAULTFLAGS takes -seed, -disk and -max-disk.
 # ROUNDS is how often a cluster meets each fault; SYSTEMFLAGS takes -run, -faults, -seed, -keep, -race-weir and -rabbitmq.
@@ -30,8 +32,13 @@ lint:
 	$(GOLANGCI_LINT) run
 	cd bench && $(GOLANGCI_LINT) run
 	cd conformance && npm ci && npm run check
+	cd internal/dashboard/ui && npm ci && npm run check
 	ruff check --no-cache examples && ruff format --no-cache --check examples/python
 	mypy --strict --cache-dir /dev/null examples/python
+
+# The bundle is committed, so that building weir needs no Node.js.
+dashboard:
+	cd internal/dashboard/ui && npm ci && npm run build
 
 conformance: build
 	cd conformance && npm ci && node run.mjs ../bin/weir

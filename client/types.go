@@ -50,6 +50,7 @@ type Status struct {
 	Version     string           `json:"version"`
 	Started     time.Time        `json:"started"`
 	Loaded      time.Time        `json:"loaded"` // when the configuration was last applied
+	Taken       time.Time        `json:"taken"`  // the node's clock
 	Listen      []string         `json:"listen"`
 	Connections int              `json:"connections"`
 	Cache       CacheStatus      `json:"cache"`
@@ -61,6 +62,10 @@ type Status struct {
 	Bus         BusStatus        `json:"bus"`
 	Queues      []Queue          `json:"queues"`
 	Schedules   []ScheduleStatus `json:"schedules"`
+	// Unmatched counts the requests that no route took.
+	Unmatched uint64 `json:"unmatched"`
+	// LatencyBounds are the upper ends of the buckets of each Latency, in seconds. One more bucket holds the rest.
+	LatencyBounds []float64 `json:"latency_bounds"`
 	// Cluster is nil for a node that shares its bus with none.
 	Cluster *ClusterStatus `json:"cluster,omitempty"`
 }
@@ -85,4 +90,15 @@ type RouteStatus struct {
 	Errors   uint64   `json:"errors"` // responses with a 5xx status
 	// Cache counts reads by outcome: hit, stale, coalesced, revalidated, miss and pass.
 	Cache map[string]uint64 `json:"cache"`
+	// Answers counts Requests, and the parts of pages that the route has given.
+	Answers uint64 `json:"answers"`
+	// Degraded counts those of them that were a fallback, or a stale copy in place of a failure.
+	Degraded uint64 `json:"degraded"`
+	// Latency counts Requests by the time that they took, in the buckets of [Status.LatencyBounds].
+	Latency []uint64 `json:"latency"`
+	// Parts are the routes that a page is merged from.
+	Parts []string `json:"parts,omitempty"`
+	// Fallback says that the route has one. FallbackUpstream gives it, unless it is fixed.
+	Fallback         bool   `json:"fallback"`
+	FallbackUpstream string `json:"fallback_upstream,omitempty"`
 }

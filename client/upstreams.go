@@ -78,6 +78,8 @@ type UpstreamStatus struct {
 	Breaker string         `json:"breaker"`
 	Pool    PoolStatus     `json:"pool"`
 	Servers []ServerStatus `json:"servers"`
+	// Latency counts Requests by the time until the response's header, in the buckets of [Status.LatencyBounds].
+	Latency []uint64 `json:"latency"`
 }
 
 // PoolStatus describes an upstream's bulkhead.

@@ -14,6 +14,15 @@ var bounds = [...]time.Duration{
 	1000 * ms, 2500 * ms, 5000 * ms, 10_000 * ms, 30_000 * ms,
 }
 
+// LatencyBounds returns the upper ends of all but the last of a histogram's buckets, in seconds.
+func LatencyBounds() []float64 {
+	seconds := make([]float64, len(bounds))
+	for i, bound := range bounds {
+		seconds[i] = bound.Seconds()
+	}
+	return seconds
+}
+
 // A histogram of durations costs two additions an observation. Its sum may lag its counts in a scrape.
 type histogram struct {
 	microseconds atomic.Int64

@@ -47,6 +47,15 @@ func (t *traffic) Totals() (requests, failures uint64) {
 	return requests, failures
 }
 
+// Latency returns the number of requests in each bucket of [LatencyBounds].
+func (t *traffic) Latency() []uint64 {
+	counts := make([]uint64, len(t.latency.counts))
+	for i := range counts {
+		counts[i] = t.latency.counts[i].Load()
+	}
+	return counts
+}
+
 func (t *traffic) collect(out chan<- prometheus.Metric, name string, requests, errors, latency *prometheus.Desc) {
 	for status := range t.statuses {
 		if n := t.statuses[status].Load(); n > 0 || status == 200 {
@@ -92,6 +101,9 @@ func (r *Route) ObservePart(resp *exchange.Response) {
 		r.fallbacks.Add(1)
 	}
 }
+
+// Degraded returns how many answers were a fallback, or a stale copy in place of a failure.
+func (r *Route) Degraded() uint64 { return r.stale.Load() + r.fallbacks.Load() }
 
 // Outcome returns how many requests the cache answered in this way.
 func (r *Route) Outcome(o exchange.Outcome) uint64 { return r.outcomes[o].Load() }

@@ -44,18 +44,20 @@ func (r *Registry) Counter(name, help string, read func() float64) {
 }
 
 // Route returns the counters of the route with this name.
-func (r *Registry) Route(name string) *Route { return named(r, r.routes, name, new(Route)) }
+func (r *Registry) Route(name string) *Route {
+	return named(r, r.routes, name, func() *Route { return new(Route) })
+}
 
 // Upstream returns the counters of the upstream with this name.
 func (r *Registry) Upstream(name string) *Upstream {
-	return named(r, r.upstreams, name, &Upstream{Name: name})
+	return named(r, r.upstreams, name, func() *Upstream { return &Upstream{Name: name} })
 }
 
-func named[T any](r *Registry, all map[string]*T, name string, fresh *T) *T {
+func named[T any](r *Registry, all map[string]*T, name string, fresh func() *T) *T {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if all[name] == nil {
-		all[name] = fresh
+		all[name] = fresh()
 	}
 	return all[name]
 }

@@ -18,7 +18,7 @@ func (u *Upstream) Status() client.UpstreamStatus {
 	v := u.view.Load()
 	status := client.UpstreamStatus{
 		Name: u.metrics.Name, Retries: u.metrics.Retries.Load(), Shed: u.metrics.Shed(),
-		Breaker: u.breaker.State(time.Now()).String(), Pool: u.bulkhead.Status(),
+		Breaker: u.breaker.State(time.Now()).String(), Pool: u.bulkhead.Status(), Latency: u.metrics.Latency(),
 	}
 	if status.Requests, status.Errors = u.metrics.Totals(); v.config.Breaker.Off {
 		status.Breaker = "off"
