@@ -92,8 +92,9 @@ type RouteStatus struct {
 	Cache map[string]uint64 `json:"cache"`
 	// Answers counts Requests, and the parts of pages that the route has given.
 	Answers uint64 `json:"answers"`
-	// Degraded counts those of them that were a fallback, or a stale copy in place of a failure.
-	Degraded uint64 `json:"degraded"`
+	// DegradedRequests and DegradedAnswers count those of each that had Weir-Degraded.
+	DegradedRequests uint64 `json:"degraded_requests"`
+	DegradedAnswers  uint64 `json:"degraded_answers"`
 	// Latency counts Requests by the time that they took, in the buckets of [Status.LatencyBounds].
 	Latency []uint64 `json:"latency"`
 	// Parts are the routes that a page is merged from.

@@ -37,7 +37,7 @@ func (p *plan) routeStatus(name string, counters *metrics.Route) client.RouteSta
 	cfg := p.config.Routes[name]
 	r := client.RouteStatus{
 		Name: name, Upstream: cfg.Upstream, Queue: cfg.Queue, Cache: map[string]uint64{},
-		Answers: counters.Outcome(exchange.NoOutcome), Degraded: counters.Degraded(), Latency: counters.Latency(),
+		Answers: counters.Outcome(exchange.NoOutcome), Latency: counters.Latency(),
 	}
 	if cfg.Publish != nil {
 		r.Publish = cfg.Publish.String()
@@ -53,6 +53,7 @@ func (p *plan) routeStatus(name string, counters *metrics.Route) client.RouteSta
 		r.Parts = slices.Compact(r.Parts)
 	}
 	r.Requests, r.Errors = counters.Totals()
+	r.DegradedRequests, r.DegradedAnswers = counters.Degraded()
 	for _, pattern := range cfg.Match {
 		r.Match = append(r.Match, pattern.String())
 	}

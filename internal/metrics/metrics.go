@@ -77,6 +77,7 @@ type Route struct {
 	outcomes         [exchange.Outcomes]atomic.Uint64
 	sent             atomic.Uint64
 	stale, fallbacks atomic.Uint64
+	degraded         atomic.Uint64 // without the parts of pages
 	// Waiters is the number of requests that are waiting for another's fetch.
 	Waiters atomic.Int64
 	// Coalesced is the number of requests that have done so.
@@ -87,6 +88,9 @@ type Route struct {
 func (r *Route) Observe(resp *exchange.Response, took time.Duration) {
 	r.observe(resp.Status, resp.Err, took)
 	r.sent.Add(uint64(resp.Sent))
+	if resp.Degraded != "" {
+		r.degraded.Add(1)
+	}
 	r.ObservePart(resp)
 }
 
@@ -102,8 +106,10 @@ func (r *Route) ObservePart(resp *exchange.Response) {
 	}
 }
 
-// Degraded returns how many answers were a fallback, or a stale copy in place of a failure.
-func (r *Route) Degraded() uint64 { return r.stale.Load() + r.fallbacks.Load() }
+// Degraded returns how many responses have hidden a failure, without the parts of pages and with them.
+func (r *Route) Degraded() (requests, answers uint64) {
+	return r.degraded.Load(), r.stale.Load() + r.fallbacks.Load()
+}
 
 // Outcome returns how many requests the cache answered in this way.
 func (r *Route) Outcome(o exchange.Outcome) uint64 { return r.outcomes[o].Load() }

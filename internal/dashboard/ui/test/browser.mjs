@@ -2,7 +2,6 @@
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
-import { after, test } from "node:test";
 import { chromium } from "playwright-core";
 import { token } from "./servers.mjs";
 
@@ -11,18 +10,19 @@ const executablePath = process.env.PATH.split(delimiter)
   .find(existsSync);
 assert.ok(executablePath || process.env.CI !== "true", "chromium is not installed");
 
-const browser =
+export const browser =
   executablePath &&
   (await chromium.launch({
     executablePath,
     // Chromium calls home at each start, unless no name resolves.
     args: ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
   }));
-after(() => browser?.close());
+
+export const tests = new Map();
 
 /** Declares a test with a page. It fails on any error in the console, breach of the policy or request elsewhere. */
 export function inBrowser(name, body) {
-  test(name, { skip: !browser && "chromium is not installed" }, async (t) => {
+  tests.set(name, async (t) => {
     const context = await browser.newContext({ viewport: { width: 1280, height: 800 } });
     t.after(() => context.close());
     const page = await context.newPage();

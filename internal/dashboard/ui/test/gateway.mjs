@@ -23,7 +23,7 @@ inBrowser("one click degrades a sick upstream, and one restores it", async (t, {
   const attention = role("region", "Needs attention");
   await see("100% of requests fail", attention);
   await see("Part of the pages: page", attention);
-  assert.deepEqual(await attention.getByRole("heading").allTextContents(), ["prices"]);
+  assert.deepEqual(await attention.getByRole("heading").allTextContents(), ["prices", "Also look at"]);
 
   await press("Degrade prices");
   await see("Degraded offer, price.");
@@ -44,8 +44,8 @@ inBrowser("one click degrades a sick upstream, and one restores it", async (t, {
 
 inBrowser("the first screen names each kind of trouble", async (t, { open, see, role }) => {
   const [slow, stuck] = [await backend(t), await backend(t)];
-  Object.assign(slow, { delay: 600 });
-  Object.assign(stuck, { delay: 60_000 });
+  slow.delay = 600;
+  stuck.delay = 60_000;
   const upstreams = {
     gone: { servers: [`http://${await freeAddress()}`], health: "/" },
     slow: { servers: [slow.url] },

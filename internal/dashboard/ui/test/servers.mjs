@@ -14,22 +14,30 @@ const binary = fileURLToPath(new URL("../../../../bin/weir", import.meta.url));
 export const token = "s3cret+/=token";
 
 /** Waits until something holds that gives no signal. */
-export async function until(holds) {
+async function until(holds) {
   for (const deadline = Date.now() + 30_000; !(await holds()); await pause(50)) {
     assert.ok(Date.now() < deadline, `never true: ${holds}`);
   }
 }
 
-async function listen(handler) {
-  const server = createServer(handler).listen(0, "127.0.0.1");
+async function listen(handler, port = 0) {
+  const server = createServer(handler).listen(port, "127.0.0.1");
   await once(server, "listening");
   return { server, address: `127.0.0.1:${server.address().port}` };
 }
 
+// These are below the ports that the system hands out, so nothing takes one before weir does.
+let nextPort = 21_000 + (process.pid % 10) * 100;
+
 export async function freeAddress() {
-  const { server, address } = await listen();
-  await once(server.close(), "close");
-  return address;
+  try {
+    const { server, address } = await listen(undefined, nextPort++);
+    await once(server.close(), "close");
+    return address;
+  } catch (error) {
+    if (error.code !== "EADDRINUSE") throw error;
+    return freeAddress();
+  }
 }
 
 export async function serve(t, handler) {

@@ -36,9 +36,12 @@ export function remediesFor(upstream: string, { status, recent }: Live) {
 
 /** Names the pages that have any of some routes among their parts, at any depth. */
 function pagesOver(parts: Route[], all: Route[]): string[] {
-  const names = new Set(parts.map(({ name }) => name));
-  const pages = all.filter((route) => route.parts?.some((part) => names.has(part)));
-  return pages.length === 0 ? [] : [...new Set([...pages.map(({ name }) => name), ...pagesOver(pages, all)])];
+  const pages = all.filter((route) => route.parts);
+  const reached = new Set(parts);
+  for (const { name } of reached) {
+    for (const page of pages) if (page.parts?.includes(name)) reached.add(page);
+  }
+  return [...reached].slice(parts.length).map(({ name }) => name);
 }
 
 /** Sets the switches, the busiest routes' first. A refusal of one does not keep the others from being set. */

@@ -26,8 +26,9 @@ export function advance(live: Live | undefined, status: Status): Live {
     const recent = ratesBetween(status, status);
     return { status, recent, points: [...points, { at }], snapshots: [status], plotted: status };
   }
-  const snapshots = [...live.snapshots.filter((old) => secondsBetween(old, status) <= recentSpan), status];
-  const recent = ratesBetween(snapshots.at(-2) ? (snapshots[0] ?? status) : live.status, status);
+  const earlier = live.snapshots.filter((old) => secondsBetween(old, status) <= recentSpan);
+  const snapshots = [...earlier, status];
+  const recent = ratesBetween(earlier[0] ?? live.status, status);
   const step = secondsBetween(live.plotted, status);
   if (step < 0.9) return { ...live, status, recent, snapshots }; // a refresh after an action, too short for a rate
   if (step > recentSpan) points.push({ at: at - step / 2 });

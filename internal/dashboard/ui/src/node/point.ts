@@ -23,7 +23,7 @@ export function figuresOf(status: Status, rates: Rates) {
   return {
     requests: sum(routes, (r) => r.requests) + rates.unmatched,
     errors: sum(routes, (r) => r.errors),
-    degraded: sum(routes, (r) => r.degraded),
+    degraded: sum(routes, (r) => r.degradedRequests),
     hitRatio: share(hits, reads),
     p50: quantile(0.5, latency, status.latency_bounds),
     p99: quantile(0.99, latency, status.latency_bounds),

@@ -8,7 +8,7 @@ export interface Polled<T> {
   refresh(): Promise<void>;
 }
 
-/** Asks now, whenever the key changes, and some seconds after each reply. */
+/** Asks now, whenever the key changes, and some seconds after each reply unless they are zero. */
 export function usePoll<T>(key: string, seconds: number, ask: (before?: T) => Promise<T>): Polled<T> {
   const [state, setState] = useState<{ key: string; value?: T; error?: unknown }>({ key });
   const again = useRef(async () => {});
@@ -26,7 +26,7 @@ export function usePoll<T>(key: string, seconds: number, ask: (before?: T) => Pr
       if (mine !== turn) return;
       value = reply.value;
       setState({ key, ...reply });
-      timer = window.setTimeout(again.current, seconds * 1000);
+      if (seconds > 0) timer = window.setTimeout(again.current, seconds * 1000);
     };
     again.current();
     return () => {
@@ -34,6 +34,6 @@ export function usePoll<T>(key: string, seconds: number, ask: (before?: T) => Pr
       clearTimeout(timer);
       again.current = async () => {};
     };
-  }, [key]);
+  }, [key, seconds]);
   return { ...(state.key === key && state), refresh: () => again.current() };
 }

@@ -50,7 +50,8 @@ function routeRates(a: Route, b: Route, pace: Pace) {
   return {
     ...trafficRates(a, b, pace),
     answers: pace(a.answers, b.answers),
-    degraded: pace(a.degraded, b.degraded),
+    degradedRequests: pace(a.degraded_requests, b.degraded_requests),
+    degradedAnswers: pace(a.degraded_answers, b.degraded_answers),
     hits: pace(hits(a), hits(b)),
     reads: pace(reads(a), reads(b)),
   };

@@ -32,7 +32,8 @@ export interface Route {
   requests: number;
   errors: number;
   answers: number;
-  degraded: number;
+  degraded_requests: number;
+  degraded_answers: number;
   cache: Record<"hit" | "stale" | "coalesced" | "revalidated" | "miss" | "pass", number>;
   latency: number[];
 }

@@ -23,8 +23,9 @@ export function Action({ verb, object, look, idle, ask, run }: Props) {
   const report = useContext(Report);
   const [phase, setPhase] = useState<"asking" | "busy">();
   const submit = async (form: FormData) => report("good", await run(form));
-  const press = async () => {
-    if (idle || phase === "busy") return;
+  const press = async (click: MouseEvent) => {
+    // By the second click of two, Pause may have become Resume, or another row have moved here.
+    if (idle || phase === "busy" || click.detail > 1) return;
     if (ask) return setPhase("asking");
     setPhase("busy");
     await submit(new FormData()).catch((error) => report("bad", wordsOf(error)));

@@ -75,7 +75,7 @@ function optionsOf(
   const colourOf = (look: string) => getComputedStyle(frame.parentElement?.querySelector(`.${look}`) ?? frame).color;
   const axis = {
     stroke: () => getComputedStyle(frame).color,
-    font: "11px system-ui, sans-serif",
+    font: "11px -apple-system, Arial, sans-serif",
     ticks: { show: false },
   };
   return {

@@ -3,6 +3,7 @@ import { count } from "../format";
 import type { Concern } from "../health/concerns";
 import type { Finding } from "../health/finding";
 import { Badge, Mark } from "./Badge";
+import { Panel } from "./Panel";
 
 export function Symptoms({ of }: { of: Finding[] }) {
   return of.length === 0 ? null : (
@@ -18,25 +19,27 @@ export function Symptoms({ of }: { of: Finding[] }) {
 
 const most = 6;
 
-export function Concerns({ of }: { of: Concern[] }) {
+export function Concerns({ title, of }: { title: string; of: Concern[] }) {
   const [all, setAll] = useState(false);
   return of.length === 0 ? null : (
-    <ul class="panel concerns">
-      {(all ? of : of.slice(0, most)).map(({ tone, subject, href, text }) => (
-        <li key={subject + href}>
-          <Mark tone={tone} />
-          <span>
-            <a href={href}>{subject}</a> {text}
-          </span>
-        </li>
-      ))}
-      {of.length > most && (
-        <li>
-          <button type="button" onClick={() => setAll(!all)}>
-            {all ? "Show fewer" : `Show all ${count(of.length)}`}
-          </button>
-        </li>
-      )}
-    </ul>
+    <Panel title={title}>
+      <ul class="concerns">
+        {(all ? of : of.slice(0, most)).map(({ tone, subject, href, text }) => (
+          <li key={subject + href}>
+            <Mark tone={tone} />
+            <span>
+              <a href={href}>{subject}</a> {text}
+            </span>
+          </li>
+        ))}
+        {of.length > most && (
+          <li>
+            <button type="button" onClick={() => setAll(!all)}>
+              {all ? "Show fewer" : `Show all ${count(of.length)}`}
+            </button>
+          </li>
+        )}
+      </ul>
+    </Panel>
   );
 }

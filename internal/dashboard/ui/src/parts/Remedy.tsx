@@ -1,4 +1,5 @@
 import { few, plural } from "../format";
+import type { Tone } from "../health/finding";
 import { apply, remediesFor, type Step } from "../health/remedy";
 import { useLive } from "../node/live";
 import { link } from "../place";
@@ -7,12 +8,12 @@ import { Action } from "./Action";
 const routesOf = (steps: Step[]) => few(steps.map(({ route }) => route));
 
 /** Says what depends on an upstream, and degrades or restores its routes in one click. */
-export function Remedy({ upstream, urgent }: { upstream: string; urgent: boolean }) {
+export function Remedy({ upstream, tone }: { upstream: string; tone: Tone }) {
   const live = useLive();
   const { own, degrade, restore, load, pages, fallingBack } = remediesFor(upstream, live);
   const pushers = [...live.status.bus.groups, ...live.status.queues].filter(({ push }) => push?.upstream === upstream);
   const lines = {
-    "Degrading switches": few(degrade.map(({ route, mode }) => `${route} to ${mode}`)),
+    "Degrade will switch": few(degrade.map(({ route, mode }) => `${route} to ${mode}`)),
     "Degraded now": routesOf(restore),
     "Part of the pages": few(pages),
     "Fallback of": few(fallingBack),
@@ -38,11 +39,14 @@ export function Remedy({ upstream, urgent }: { upstream: string; urgent: boolean
               </li>
             ),
         )}
+        {restore.length > 0 && degrade.length === 0 && tone === "bad" && (
+          <li>It may look sick until restored routes try it again.</li>
+        )}
       </ul>
       {own.length > 0 && (
         <div class="buttons">
           <a href={link("routes", { find: upstream })}>{plural(own.length, "route")}</a>
-          {button(degrade, "Degrade", "Degraded", urgent ? "primary" : undefined)}
+          {button(degrade, "Degrade", "Degraded", tone === "bad" || tone === "warn" ? "primary" : undefined)}
           {button(restore, "Restore", "Restored")}
         </div>
       )}

@@ -23,7 +23,7 @@ export function Cluster() {
     [name === cluster.owner && "runs the bus", name === cluster.node && "this node"].filter(Boolean).join(", ");
   return (
     <>
-      <Concerns of={[...ofCluster(status)]} />
+      <Concerns title="Needs attention" of={[...ofCluster(status)]} />
       <Panel title="Nodes">
         <Table
           label="Nodes"

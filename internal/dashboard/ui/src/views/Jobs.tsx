@@ -1,3 +1,4 @@
+import { useState } from "preact/hooks";
 import { count } from "../format";
 import { api } from "../node/api";
 import { useLive } from "../node/live";
@@ -15,7 +16,8 @@ export function Jobs({ query }: Place) {
   const { queues } = useLive().status;
   const filter = { queue: query.get("queue") ?? "", state: query.get("state") ?? "" };
   const trail = useTrail(`${query}`);
-  const page = usePoll(`${query} ${trail.cursor}`, 2, () => api.jobs({ ...filter, cursor: trail.cursor }));
+  const [still, setStill] = useState(false);
+  const page = usePoll(`${query} ${trail.cursor}`, still ? 0 : 2, () => api.jobs({ ...filter, cursor: trail.cursor }));
   const choice = (key: keyof typeof filter, label: string, values: readonly string[]) => (
     <select
       aria-label={label}
@@ -33,6 +35,10 @@ export function Jobs({ query }: Place) {
       <div class="toolbar">
         {choice("queue", "Queue", queues.map(byName))}
         {choice("state", "State", jobStates)}
+        <label class="check">
+          <input type="checkbox" checked={still} onChange={() => setStill(!still)} />
+          Hold the list still
+        </label>
         <form
           class="buttons"
           onSubmit={(event) => {

@@ -88,14 +88,14 @@ export function Overview() {
             }
           >
             <Symptoms of={symptoms} />
-            <Remedy upstream={name} urgent />
+            <Remedy upstream={name} tone={tone} />
           </Panel>
         ))}
-        <Concerns of={concerns} />
+        <Concerns title={patients.length > 0 ? "Also look at" : "Look at"} of={concerns} />
         {patients.length + concerns.length === 0 && (
           <p class="panel calm">
-            <Mark tone="good" silent />
-            Nothing needs attention.
+            <Mark tone={recent.seconds > 0 ? "good" : "note"} silent />
+            {recent.seconds > 0 ? "Nothing needs attention." : "Measuring…"}
           </p>
         )}
       </section>

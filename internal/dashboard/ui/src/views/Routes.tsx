@@ -50,7 +50,7 @@ export function Routes({ query }: Place) {
     figure("Answers", "extra", (r) => rate(r.answers)),
     figure("Hit ratio", "extra", (r) => percent(share(r.hits, r.reads))),
     figure("5xx", "extra", (r) => percent(share(r.errors, r.requests))),
-    figure("Degraded", "extra", (r) => percent(share(r.degraded, r.answers))),
+    figure("Degraded", "extra", (r) => percent(share(r.degradedAnswers, r.answers))),
     figure("p99", "extra", (r) => duration(quantile(0.99, r.latency, status.latency_bounds))),
     { head: "Switch", cell: ({ name }) => <SwitchState set={switches.get(name)} /> },
     {

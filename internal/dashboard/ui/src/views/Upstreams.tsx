@@ -71,7 +71,7 @@ function UpstreamPanel({ upstream }: { upstream: Upstream }) {
           { head: "Actions", look: "tools", cell: (server) => <Drain upstream={upstream} server={server} /> },
         ]}
       />
-      <Remedy upstream={name} urgent={tone === "bad" || tone === "warn"} />
+      <Remedy upstream={name} tone={tone} />
     </Panel>
   );
 }
