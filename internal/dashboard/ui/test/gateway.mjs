@@ -30,6 +30,7 @@ inBrowser("one click degrades a sick upstream, and one restores it", async (t, {
   prices.status = 200;
   assert.deepEqual(await node.get("/offer/1"), stored);
   assert.equal((await node.get("/offer/2")).status, 503);
+  assert.equal((await node.get("/offer/2", { method: "POST" })).status, 503);
   const { body } = await node.get("/page");
   assert.ok(body.item.n > 0 && body.price.price === null);
 

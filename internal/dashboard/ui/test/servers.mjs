@@ -67,8 +67,8 @@ export async function weir(t, config) {
   let exited;
   const node = {
     url: `http://${api}`,
-    get: async (path) => {
-      const response = await fetch(`http://${gateway}${path}`);
+    get: async (path, options) => {
+      const response = await fetch(`http://${gateway}${path}`, options);
       return { status: response.status, body: await response.json() };
     },
     /** Asks for paths, again and again until the test ends. */

@@ -26,11 +26,12 @@ const about =
 
 export function* ofCluster({ cluster, taken }: Status): Generator<Concern> {
   if (!cluster) return;
-  const say = about("Cluster", link("cluster"));
+  const href = link("cluster");
+  const say = about("Cluster", href);
   if (!cluster.owner) yield say("bad", `has no owner, so writes are refused: ${cluster.error ?? "none is elected"}`);
-  if (!cluster.caught_up) yield say("warn", "is not heard by this node, which misses the others' purges and switches");
+  if (!cluster.caught_up) yield about("This node", href)("warn", "does not hear of the others' purges and switches");
   for (const node of cluster.nodes) {
-    if (!node.up) yield say("warn", `last heard from node ${node.name} ${relative(node.heard, taken)}`);
+    if (!node.up) yield about(`Node ${node.name}`, href)("warn", `was last heard ${relative(node.heard, taken)}`);
   }
   if (new Set(cluster.nodes.filter((node) => node.up).map((node) => node.file)).size > 1) {
     yield say("warn", "has nodes whose files differ in their groups, queues or schedules");

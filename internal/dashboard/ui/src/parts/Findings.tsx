@@ -22,7 +22,7 @@ const most = 6;
 export function Concerns({ title, of }: { title: string; of: Concern[] }) {
   const [all, setAll] = useState(false);
   return of.length === 0 ? null : (
-    <Panel title={title}>
+    <Panel title={title} look={of[0]?.tone === "bad" ? "alarm bad" : ""}>
       <ul class="concerns">
         {(all ? of : of.slice(0, most)).map(({ tone, subject, href, text }) => (
           <li key={subject + href}>
