@@ -47,6 +47,15 @@ func (t *traffic) Totals() (requests, failures uint64) {
 	return requests, failures
 }
 
+// Latency returns the number of requests in each bucket of [LatencyBounds].
+func (t *traffic) Latency() []uint64 {
+	counts := make([]uint64, len(t.latency.counts))
+	for i := range counts {
+		counts[i] = t.latency.counts[i].Load()
+	}
+	return counts
+}
+
 func (t *traffic) collect(out chan<- prometheus.Metric, name string, requests, errors, latency *prometheus.Desc) {
 	for status := range t.statuses {
 		if n := t.statuses[status].Load(); n > 0 || status == 200 {
@@ -68,6 +77,7 @@ type Route struct {
 	outcomes         [exchange.Outcomes]atomic.Uint64
 	sent             atomic.Uint64
 	stale, fallbacks atomic.Uint64
+	degraded         atomic.Uint64 // without the parts of pages
 	// Waiters is the number of requests that are waiting for another's fetch.
 	Waiters atomic.Int64
 	// Coalesced is the number of requests that have done so.
@@ -78,6 +88,9 @@ type Route struct {
 func (r *Route) Observe(resp *exchange.Response, took time.Duration) {
 	r.observe(resp.Status, resp.Err, took)
 	r.sent.Add(uint64(resp.Sent))
+	if resp.Degraded != "" {
+		r.degraded.Add(1)
+	}
 	r.ObservePart(resp)
 }
 
@@ -91,6 +104,11 @@ func (r *Route) ObservePart(resp *exchange.Response) {
 	default:
 		r.fallbacks.Add(1)
 	}
+}
+
+// Degraded returns how many responses have hidden a failure, without the parts of pages and with them.
+func (r *Route) Degraded() (requests, answers uint64) {
+	return r.degraded.Load(), r.stale.Load() + r.fallbacks.Load()
 }
 
 // Outcome returns how many requests the cache answered in this way.
