@@ -23,6 +23,7 @@ func Main(args []string) int {
 		Usage:   "keep HTTP backends alive under a surge",
 		Version: version(),
 		Commands: []*cli.Command{
+			demoCommand(),
 			runCommand(), initCommand(), checkCommand(), statusCommand(), purgeCommand(), switchCommand(), reloadCommand(),
 			publishCommand(), tailCommand(), jobsCommand(), deadCommand(), backupCommand(), restoreCommand(), versionCommand(),
 		},
