@@ -1,10 +1,15 @@
 # It and what it checks are built as weir is, for the same reason as below.
 GOLANGCI_LINT ?= CGO_ENABLED=0 GOFLAGS="-trimpath $$(go env GOFLAGS)" go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
-.PHONY: build test lint conformance faults bench
+.PHONY: build dist test lint conformance faults bench
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/weir ./cmd/weir
+
+DIST ?= dist
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+dist:
+	packaging/dist.sh "$(DIST)" $(PLATFORMS)
 
 # Tests run with the race detector, but for those that measure memory, fill disks or put clusters through faults, which would
 # take minutes under it. Those are built as weir is, so that nothing is compiled again. It allocates, so all counts are made without.
@@ -32,6 +37,7 @@ lint:
 	cd conformance && npm ci && npm run check
 	ruff check --no-cache examples && ruff format --no-cache --check examples/python
 	mypy --strict --cache-dir /dev/null examples/python
+	shellcheck packaging/*.sh packaging/deb/post* packaging/deb/prerm
 
 conformance: build
 	cd conformance && npm ci && node run.mjs ../bin/weir

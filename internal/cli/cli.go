@@ -33,8 +33,9 @@ func Main(args []string) int {
 			}
 			return cli.ShowRootCommandHelp(cmd)
 		},
-		OnUsageError:   usageError,
-		ExitErrHandler: func(context.Context, *cli.Command, error) {},
+		EnableShellCompletion: true,
+		OnUsageError:          usageError,
+		ExitErrHandler:        func(context.Context, *cli.Command, error) {},
 	}
 	for _, cmd := range root.Commands {
 		cmd.OnUsageError = usageError
