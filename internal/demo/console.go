@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"syscall"
 
@@ -32,7 +33,7 @@ func openConsole(ctx context.Context) (c *console, err error) {
 			return nil, err
 		}
 		c.screen.help, c.screen.answer = keysHelp, "Press s to start a flash sale."
-		go c.read(ctx, bufio.ScanRunes, commandKey)
+		go c.read(ctx, scanKeys, commandKey)
 	default:
 		fmt.Printf("Standard input takes %s.\n\n", linesHelp)
 		go c.read(ctx, bufio.ScanLines, func(line string) string { return strings.Join(strings.Fields(line), " ") })
@@ -58,6 +59,14 @@ func (c *console) read(ctx context.Context, split bufio.SplitFunc, tidy func(str
 			}
 		}
 	}
+}
+
+// One key may send a sequence with digits in it, as Delete does.
+var keystroke = regexp.MustCompile(`(?s)^(\x1b\[[0-9;]*.|.)`)
+
+func scanKeys(data []byte, _ bool) (int, []byte, error) {
+	key := keystroke.Find(data)
+	return len(key), key, nil
 }
 
 // commandKey drops the keys that mean nothing. A raw terminal sends Ctrl-C and Ctrl-D as keys too.

@@ -93,7 +93,7 @@ Two copies of a shop get the same visitors. One is behind weir, configured as ab
   curl -i %[5]s/price/1
   curl -i %[5]s/orders -H 'Prefer: wait=5' -d '{"sku": 1}'
   weir status -c %[1]s
-  weir explain -c %[1]s %[5]s/price/1
+  weir explain --live -c %[1]s %[5]s/price/1
 
 `, d.gateway.file, d.gateway.text, d.gateway.dashboard(), panel, d.gateway.url, log)
 }
