@@ -171,7 +171,7 @@ func TestDemoSaleOverloadsOnlyTheBareShop(t *testing.T) {
 
 func TestDemoHidesABrokenServiceAndShowsANewPrice(t *testing.T) {
 	d := newDemo(t, anyPorts...).start()
-	shop := d.prints(`Shop +(\S+)\n`)[0]
+	product := d.prints(`Shop +(\S+)\n`)[0]
 	priced := func(price float64) func(_, _ demoFigures) bool {
 		return func(without, with demoFigures) bool { return without["price"] == price && with["price"] == price }
 	}
@@ -190,7 +190,7 @@ func TestDemoHidesABrokenServiceAndShowsANewPrice(t *testing.T) {
 
 	d.send("break price\np\n")
 	if !eventually(func() bool {
-		status, header, page := fetchText(t, "GET", shop+"/page/1", "")
+		status, header, page := fetchText(t, "GET", product, "")
 		return status == 200 && strings.Contains(header.Get("Weir-Degraded"), "price") && strings.Contains(page, `"price":null`)
 	}) {
 		t.Error("a price that is purged while its service is broken does not fall back")
@@ -207,10 +207,6 @@ func TestDemoPrintsCommandsAndLinksThatWork(t *testing.T) {
 	d := newDemo(t, anyPorts...).start()
 	must(t, d.stdin.Close()) // which does not end it
 	file := d.prints(`# (\S+weir.yaml)\n(?s:.*)purge: `)[0]
-	dashboard := d.prints(`Dashboard +(http://\S+)/#token=(\S+)\n`)
-	if status, _, _ := fetchText(t, "GET", dashboard[0]+"/v1/status", "", "Authorization", "Bearer "+dashboard[1]); status != 200 || dashboard[1] == "of-a-real-weir" {
-		t.Errorf("the link's token %q gets %d", dashboard[1], status)
-	}
 	run := func(command, want string) {
 		if out, err := exec.Command("sh", "-c", command).CombinedOutput(); err != nil || !strings.Contains(string(out), want) {
 			t.Errorf("%s: %v, want %q:\n%s", command, err, want, out)
@@ -218,6 +214,10 @@ func TestDemoPrintsCommandsAndLinksThatWork(t *testing.T) {
 	}
 	for _, want := range []string{`"name":"Kettle"`, "Cache-Status: weir; hit", "201 Created", "orders"} {
 		run(d.prints(`  ((?:curl|weir) .*)\n`)[0], want)
+	}
+	dashboard := d.prints(`Dashboard +(http://\S+)/#token=(\S+)\n`)
+	if status, _, _ := fetchText(t, "GET", dashboard[0]+"/v1/status", "", "Authorization", "Bearer "+dashboard[1]); status != 200 || dashboard[1] == "of-a-real-weir" {
+		t.Errorf("the link's token %q gets %d", dashboard[1], status)
 	}
 	run("weir check -c "+file, "is valid")
 	run("weir check -c ../internal/demo/weir.yaml", "is valid")

@@ -79,21 +79,24 @@ func Run(ctx context.Context, options Options) error {
 	return d.attend(ctx, console)
 }
 
+// introduce ends with the links, so that they stay in view above the table in a terminal of 24 lines.
 func (d *demo) introduce(panel, log string) {
 	fmt.Printf(`# %[1]s
 %[2]s
-Two copies of a shop get the same visitors. One is behind weir, configured as above.
-
-  Dashboard  %[3]s
-  Controls   %[4]s
-  Shop       %[5]s
-  Log        %[6]s
+To try in another terminal:
 
   curl -i %[5]s/page/1
   curl -i %[5]s/price/1
   curl -i %[5]s/orders -H 'Prefer: wait=5' -d '{"sku": 1}'
   weir status -c %[1]s
   weir explain --live -c %[1]s %[5]s/price/1
+
+Two copies of a shop get the same visitors. One is behind weir, as set up above.
+
+  Dashboard  %[3]s
+  Controls   %[4]s
+  Shop       %[5]s/page/1
+  Log        %[6]s
 
 `, d.gateway.file, d.gateway.text, d.gateway.dashboard(), panel, d.gateway.url, log)
 }
