@@ -74,7 +74,7 @@ func commandKey(key string) string {
 	switch {
 	case key == "\x03" || key == "\x04":
 		return "q"
-	case strings.Contains("spb1234q", key):
+	case len(key) == 1 && strings.ContainsAny(key, "spb1234q"):
 		return key
 	}
 	return ""
