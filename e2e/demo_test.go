@@ -212,7 +212,7 @@ func TestDemoPrintsCommandsAndLinksThatWork(t *testing.T) {
 			t.Errorf("%s: %v, want %q:\n%s", command, err, want, out)
 		}
 	}
-	for _, want := range []string{`"name":"Kettle"`, "Cache-Status: weir; hit", "201 Created", "orders"} {
+	for _, want := range []string{`"name":"Kettle"`, "Cache-Status: weir; hit", "201 Created", "orders", "price:1"} {
 		run(d.prints(`  ((?:curl|weir) .*)\n`)[0], want)
 	}
 	dashboard := d.prints(`Dashboard +(http://\S+)/#token=(\S+)\n`)
