@@ -1,7 +1,7 @@
 # It and what it checks are built as weir is, for the same reason as below.
 GOLANGCI_LINT ?= CGO_ENABLED=0 GOFLAGS="-trimpath $$(go env GOFLAGS)" go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
-.PHONY: build generate test lint dashboard conformance faults bench
+.PHONY: build dist generate test lint dashboard conformance faults bench
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/weir ./cmd/weir
@@ -9,6 +9,11 @@ build:
 # Copies the comments in client and internal/config to where the schemas take their descriptions from.
 generate:
 	CGO_ENABLED=0 go test -trimpath ./internal/comments -update
+
+DIST ?= dist
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+dist:
+	packaging/dist.sh "$(DIST)" $(PLATFORMS)
 
 # Tests run with the race detector, but for those that measure memory, fill disks or put clusters through faults, which would
 # take minutes under it. Those are built as weir is, so that nothing is compiled again. It allocates, so all counts are made without.
@@ -39,6 +44,7 @@ lint:
 	cd internal/dashboard/ui && npm ci && npm run check
 	ruff check --no-cache examples && ruff format --no-cache --check examples/python
 	mypy --strict --cache-dir /dev/null examples/python
+	shellcheck packaging/*.sh packaging/deb/post* packaging/deb/prerm
 
 # The bundle is committed, so that building weir needs no Node.js.
 dashboard:

@@ -30,6 +30,7 @@ func Main(args []string) int {
 		EnableShellCompletion:           true,
 		ConfigureShellCompletionCommand: configureCompletion,
 		Commands: []*cli.Command{
+			demoCommand(),
 			runCommand(), initCommand(), checkCommand(), explainCommand(), statusCommand(), purgeCommand(), switchCommand(), reloadCommand(),
 			publishCommand(), tailCommand(), jobsCommand(), deadCommand(), backupCommand(), restoreCommand(), schemaCommand(), versionCommand(),
 		},
@@ -39,8 +40,9 @@ func Main(args []string) int {
 			}
 			return cli.ShowRootCommandHelp(cmd)
 		},
-		OnUsageError:   usageError,
-		ExitErrHandler: func(context.Context, *cli.Command, error) {},
+		EnableShellCompletion: true,
+		OnUsageError:          usageError,
+		ExitErrHandler:        func(context.Context, *cli.Command, error) {},
 	}
 	for _, cmd := range root.Commands {
 		cmd.OnUsageError, cmd.ShellComplete, cmd.CustomHelpTemplate = usageError, complete, withExamples(cli.CommandHelpTemplate)

@@ -39,7 +39,9 @@ func explainCommand() *cli.Command {
 			&cli.StringFlag{Name: "upstream", Usage: "as weir run would with this backend's `URL`, and no file"},
 		},
 	}, func(ctx context.Context, c *client.Client, cmd *cli.Command) error {
+		stop := showProgress(waitingForNode)
 		e, err := c.Explain(ctx, questionOf(cmd))
+		stop()
 		if err != nil {
 			return err
 		}
@@ -78,7 +80,9 @@ func explainOffline(ctx context.Context, cmd *cli.Command) error {
 		return err
 	}
 	slog.SetDefault(slog.New(slog.DiscardHandler))
+	stop := showProgress(func(context.Context) string { return "waiting for the backend" })
 	e, err := node.Explain(ctx, cfg, questionOf(cmd))
+	stop()
 	if err != nil {
 		return err
 	}

@@ -7,8 +7,10 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+	"unicode"
 
 	"github.com/cespare/xxhash/v2"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/weirproxy/weir/client"
 	"github.com/weirproxy/weir/internal/config"
@@ -47,9 +49,12 @@ func (f *Filter) MayHave(id string) bool {
 	return bits == nil || !ok || bits.has(hash) || !f.isSure()
 }
 
-// hashOf treats an id as a list does, which cannot hold a blank one or the spaces around one.
+// hashOf treats an id as a list does, which cannot hold a blank one or the padding around one.
 func hashOf(id string) (hash uint64, ok bool) {
-	id = strings.TrimSpace(id)
+	id = strings.TrimFunc(id, isPadding)
+	if strings.ContainsFunc(id, func(c rune) bool { return c > unicode.MaxASCII }) {
+		id = norm.NFC.String(strings.Clone(id)) // the copy keeps other ids off the heap
+	}
 	return xxhash.Sum64String(id), id != ""
 }
 

@@ -47,7 +47,7 @@ func (p *plan) routeStatus(name string, counters *metrics.Route) client.RouteSta
 	}
 	if cfg.Merge != nil {
 		for _, part := range cfg.Merge.Parts {
-			r.Parts = slices.AppendSeq(r.Parts, maps.Values(p.routeOf(part).(*partRoute).meant))
+			r.Parts = slices.AppendSeq(r.Parts, maps.Values(p.routeOf(part).meant))
 		}
 		slices.Sort(r.Parts)
 		r.Parts = slices.Compact(r.Parts)
