@@ -23,7 +23,7 @@ import (
 // and $DEAD is one that refuses connections. What a command prints is checked with stdout or want.
 //
 // Each script runs twice: in plain HTTP/1.1, and with the condition [h2] over TLS, where get speaks HTTP/2
-// and raw HTTP/1.1. $SCHEME is http or https. Over HTTP/2 the origin sees fields sorted and capitalised.
+// and raw HTTP/1.1. $SCHEME is http or https. Over HTTP/2 the origin sees fields capitalised, and the cookies last.
 var commands = map[string]func(*script, []string){
 	"start":  (*script).start,  // [ARG...]: run weir with weir.yaml, or in front of $ORIGIN if there is none
 	"signal": (*script).signal, // HUP|TERM

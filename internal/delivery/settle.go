@@ -88,7 +88,7 @@ func (d *Dispatcher[T]) Withdraw(t *Task[T]) {
 func (d *Dispatcher[T]) leased(receipt string, now time.Time) *Task[T] {
 	number, ours := strings.CutPrefix(receipt, d.epoch)
 	lease, _ := strconv.ParseUint(number, 10, 64) // no lease is zero
-	if t := d.leases[lease]; ours && t != nil && (t.place == 0 || now.Before(t.alarm)) {
+	if t := d.leases[lease]; ours && t != nil && number[0] != '0' && (t.place == 0 || now.Before(t.alarm)) {
 		return t
 	}
 	return nil

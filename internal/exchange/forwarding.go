@@ -58,3 +58,8 @@ func (h *Header) AddTrace(t client.Trace) {
 		h.Set(TraceState, t.State)
 	}
 }
+
+// IsAboutConnection reports whether the field is one that HTTP/2 forbids (RFC 9113, 8.2.2).
+func (f Field) IsAboutConnection() bool {
+	return f.Is("Connection") || f.Is("Keep-Alive") || f.Is("Proxy-Connection") || f.Is("Transfer-Encoding") || f.Is("Upgrade")
+}

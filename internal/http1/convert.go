@@ -1,59 +1,79 @@
 package http1
 
 import (
-	"maps"
-	"net/http"
 	"slices"
 	"strings"
+
+	"golang.org/x/net/http2"
+	"golang.org/x/net/http2/hpack"
 
 	"github.com/weirproxy/weir/internal/exchange"
 )
 
 // ConvertRequest fills in req from a request that came over HTTP/2. It writes the head as HTTP/1.1 and
-// parses that, so one set of rules decides what may reach an origin. The HTTP/2 library has already
-// refused line ends, and has lost the fields' order: they are sorted by name.
-func ConvertRequest(from *http.Request, limit int, req *exchange.Request) (Framing, error) {
-	if strings.Contains(from.Method, " ") || strings.Contains(from.RequestURI, " ") {
-		return Framing{}, SyntaxError("the method or the target holds a space")
-	}
-	head := AppendRequestLine(req.Scratch.Tail(), from.Method, from.RequestURI)
+// parses that, so one set of rules decides what may reach an origin. The framer has already refused line ends.
+func ConvertRequest(from *http2.MetaHeadersFrame, limit int, req *exchange.Request) (Framing, error) {
+	method, target, authority, fields := from.PseudoValue("method"), from.PseudoValue("path"), from.PseudoValue("authority"), from.RegularFields()
+	head := AppendRequestLine(req.Scratch.Tail(), method, target)
 	firstLine := len(head)
-	if host := from.Header["Host"]; len(host) == 0 || !strings.EqualFold(host[0], from.Host) {
-		head = AppendField(head, "Host", from.Host) // two that differ are refused (RFC 9113, 8.3.1)
+	// Two hosts that differ are refused (RFC 9113, 8.3.1).
+	if !slices.ContainsFunc(fields, func(f hpack.HeaderField) bool {
+		return f.Name == "host" && (authority == "" || strings.EqualFold(f.Value, authority))
+	}) {
+		head = AppendField(head, "Host", authority)
 	}
-	if len(from.Trailer) > 0 {
-		head = AppendField(head, "Trailer", strings.Join(slices.Sorted(maps.Keys(from.Trailer)), ", "))
-	}
-	text := req.Scratch.Keep(appendSorted(head, from.Header))
+	text := req.Scratch.Keep(appendConverted(head, fields))
 	switch {
 	case firstLine > limit:
 		return Framing{}, ErrLineTooLong
-	case len(text) > limit:
+	case len(text) > limit || from.Truncated:
 		return Framing{}, ErrHeadTooLarge
+	case strings.Contains(method, " ") || strings.Contains(target, " "):
+		return Framing{}, SyntaxError("the method or the target holds a space")
+	case slices.ContainsFunc(fields, isForbidden):
+		return Framing{}, SyntaxError("a field is about the connection, which HTTP/2 forbids")
 	}
 	return parseRequest(text, req)
 }
 
+func isForbidden(f hpack.HeaderField) bool {
+	return exchange.Field{Name: f.Name}.IsAboutConnection() || f.Name == "te" && f.Value != "trailers"
+}
+
 // ConvertTrailer is ConvertRequest for the fields that follow a body.
-func ConvertTrailer(from http.Header) (exchange.Header, error) {
-	lines := appendSorted(nil, from)
-	switch {
-	case len(lines) == len("\r\n"):
+func ConvertTrailer(fields []hpack.HeaderField) (exchange.Header, error) {
+	if len(fields) == 0 {
 		return nil, nil
-	case len(lines) > maxTrailer:
+	}
+	lines := appendConverted(nil, fields)
+	if len(lines) > maxTrailer {
 		return nil, ErrHeadTooLarge
 	}
 	return parseTrailer(string(lines))
 }
 
-// appendSorted appends the fields, and the empty line that ends them.
-func appendSorted(b []byte, header http.Header) []byte {
-	names := slices.AppendSeq(make([]string, 0, 32), maps.Keys(header))
-	slices.Sort(names)
-	for _, name := range names {
-		for _, value := range header[name] {
-			b = AppendField(b, name, value)
+// appendConverted appends the fields with the cookies in one (RFC 9113, 8.2.3), and the empty line that ends them.
+func appendConverted(b []byte, fields []hpack.HeaderField) []byte {
+	for _, f := range fields {
+		if f.Name == "cookie" {
+			continue
 		}
+		start := len(b)
+		b = AppendField(b, f.Name, f.Value)
+		for i, c := range []byte(f.Name) { // as older origins expect
+			if 'a' <= c && c <= 'z' && (i == 0 || f.Name[i-1] == '-') {
+				b[start+i] = c - 'a' + 'A'
+			}
+		}
+	}
+	before := "Cookie: "
+	for _, f := range fields {
+		if f.Name == "cookie" {
+			b, before = append(append(b, before...), f.Value...), "; "
+		}
+	}
+	if before == "; " {
+		b = append(b, '\r', '\n')
 	}
 	return append(b, '\r', '\n')
 }

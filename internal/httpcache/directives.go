@@ -52,15 +52,21 @@ func parseDirectives(header exchange.Header, field string) directives {
 			d.proxyRevalidate = true
 		case "must-understand":
 			d.mustUnderstand = true
-		default:
-			// A slip such as "private; max-age=60" must not make a response shareable.
-			for word := range strings.FieldsFuncSeq(member, func(c rune) bool { return c == ';' || c == ' ' }) {
-				d.private = d.private || strings.EqualFold(word, "private")
-				d.noStore = d.noStore || strings.EqualFold(word, "no-store")
-			}
 		}
+		d.noteSlips(member)
 	}
 	return d
+}
+
+// noteSlips keeps one such as "max-age=60; private", or a quote that is left open, from making a response shareable.
+func (d *directives) noteSlips(member string) {
+	if strings.Count(member, `"`) >= 2 {
+		member = member[:strings.IndexByte(member, '"')] + member[strings.LastIndexByte(member, '"')+1:]
+	}
+	for word := range strings.FieldsFuncSeq(member, func(c rune) bool { return c == ';' || c == ',' || c == ' ' || c == '\t' || c == '=' }) {
+		d.private = d.private || strings.EqualFold(word, "private")
+		d.noStore = d.noStore || strings.EqualFold(word, "no-store")
+	}
 }
 
 // setOnce keeps the first of a repeated directive. An invalid number counts as zero (RFC 9111, 4.2.1).

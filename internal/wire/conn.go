@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/weirproxy/weir/internal/exchange"
+	"github.com/weirproxy/weir/internal/h2"
 	"github.com/weirproxy/weir/internal/http1"
 	"github.com/weirproxy/weir/internal/sock"
 )
@@ -36,6 +37,7 @@ type conn struct {
 	turn   *turn         // nil between requests
 	linger time.Duration // for how long, at most, after the last response
 	turns  int
+	h2     atomic.Pointer[h2.Conn] // nil unless it speaks that
 }
 
 var readers = sync.Pool{New: func() any { return bufio.NewReader(nil) }}
@@ -160,7 +162,9 @@ func (c *conn) rest(until time.Time) {
 
 // hurry ends an idle connection, after a moment's grace for a request that is already on its way.
 func (c *conn) hurry() {
-	if c.idle.Load() {
+	if multiplexed := c.h2.Load(); multiplexed != nil {
+		multiplexed.GoAway()
+	} else if c.idle.Load() {
 		_ = c.socket.SetReadDeadline(time.Now().Add(200 * time.Millisecond)) // closed is as good
 	}
 }

@@ -31,7 +31,6 @@ type Server struct {
 	draining           atomic.Bool
 	refusing           atomic.Int32
 	failedHandshakes   atomic.Uint64
-	http2              http2Servers
 
 	mu      sync.Mutex
 	conns   map[*conn]struct{}
@@ -127,7 +126,6 @@ func (s *Server) admit(accepted net.Conn, secure bool) {
 func (s *Server) Drain(ctx context.Context) (cut int) {
 	s.draining.Store(true)
 	s.each((*conn).hurry)
-	s.http2.goAway()
 	done := make(chan struct{})
 	go func() {
 		s.running.Wait()

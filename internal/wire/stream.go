@@ -3,42 +3,47 @@ package wire
 import (
 	"io"
 	"net/http"
-	"slices"
-	"strconv"
-	"strings"
 	"sync"
-	"time"
 
 	"github.com/weirproxy/weir/internal/clock"
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/exchange"
+	"github.com/weirproxy/weir/internal/h2"
 )
+
+func (c *conn) serveHTTP2() {
+	limits := c.Limits()
+	c.socket.WriteTimeout = limits.SendTimeout
+	c.idle.Store(false)
+	multiplexed := h2.NewConn(c.link, c, 4*(int(limits.MaxHeader)+headSlack)) // which leaves room to answer 431
+	if c.h2.Store(multiplexed); c.server.draining.Load() {
+		multiplexed.GoAway()
+	}
+	if multiplexed.Serve() {
+		c.linger = longLinger // a client sends window updates for as long as it reads
+	}
+}
+
+// Limits implements [h2.Host].
+func (c *conn) Limits() *config.Clients { return c.server.limits.Load() }
 
 // A stream is one exchange on an HTTP/2 connection. It is the request's [exchange.Client].
 type stream struct {
+	*h2.Stream
 	conn   *conn
-	limits *config.Clients
-	in     *http.Request
-	out    streamWriter
 	req    exchange.Request
 	resp   exchange.Response
 	upload *streamUpload // nil without a body
 }
 
-// A streamWriter is what the HTTP/2 library's ResponseWriter can do.
-type streamWriter interface {
-	http.ResponseWriter
-	FlushError() error
-	SetWriteDeadline(time.Time) error
-}
-
 var streams = sync.Pool{New: func() any { return new(stream) }}
 
-// serveStream is the life of an HTTP/2 request.
-func (c *conn) serveStream(w http.ResponseWriter, r *http.Request) {
+// Serve is the life of an HTTP/2 request.
+func (c *conn) Serve(in *h2.Stream) {
+	defer exchange.Recover(new(error))
 	s := streams.Get().(*stream)
 	defer s.end()
-	s.conn, s.limits, s.in, s.out = c, c.server.limits.Load(), r, w.(streamWriter)
+	s.Stream, s.conn = in, c
 	req, resp := &s.req, &s.resp
 	c.introduce(req, s)
 	if err := s.readRequest(); err != nil {
@@ -46,28 +51,22 @@ func (c *conn) serveStream(w http.ResponseWriter, r *http.Request) {
 	} else {
 		c.server.handler.Handle(req, resp)
 	}
-	if !respond(req, resp, s.send) {
-		panic(http.ErrAbortHandler) // resets the stream, so that a cut body does not look whole
-	}
-	if s.upload != nil && !s.upload.whole && s.out.FlushError() == nil {
-		s.upload.linger()
-	}
+	respond(req, resp, s.send)
 }
 
 func (s *stream) end() {
 	s.req.Reset()
 	s.resp.Reset()
-	s.conn, s.in, s.out, s.upload = nil, nil, nil, nil
+	s.Stream, s.conn, s.upload = nil, nil, nil
 	streams.Put(s)
 }
 
-// Gone reports whether the client has reset the stream or hung up.
-func (s *stream) Gone() bool { return s.in.Context().Err() != nil }
-
-// Inform sends an interim response. The library sends 100 Continue itself, when the body is first read.
+// Inform sends an interim response, unless the client would not expect it.
 func (s *stream) Inform(status int, header exchange.Header) {
 	if status != http.StatusContinue {
-		s.sendHead(status, header, exchange.Unknown)
+		_ = s.WriteHead(status, header, false) // the final response meets the same failure
+	} else if s.upload != nil {
+		s.upload.invite()
 	}
 }
 
@@ -75,87 +74,55 @@ func (s *stream) send() (err error) {
 	resp := &s.resp
 	defer exchange.Recover(&err)
 	defer resp.Body.Discard()
-	if s.Gone() {
-		return exchange.ErrClientGone
+	if s.upload != nil {
+		s.upload.decline()
 	}
-	length := resp.Body.Length
-	if exchange.HasNoBody(resp.Status) {
-		length = exchange.Unknown
+	if resp.Body.Length != exchange.Unknown && !exchange.HasNoBody(resp.Status) {
+		resp.Header.Add("Content-Length", resp.Scratch.Int(resp.Body.Length))
 	}
-	if s.conn.server.draining.Load() { // for a connection that opened as the drain began
-		s.out.Header().Set("Connection", "close") // which the library turns into GOAWAY
+	if !resp.Header.Has("Date") {
+		resp.Header.Add("Date", clock.Date())
 	}
-	s.sendHead(resp.Status, resp.Header, length)
+	bodiless := s.req.Method == http.MethodHead || exchange.HasNoBody(resp.Status) || resp.Body.Stream == nil && len(resp.Body.Bytes) == 0
 	switch {
-	case s.req.Method == http.MethodHead || exchange.HasNoBody(resp.Status):
+	case s.WriteHead(resp.Status, resp.Header, bodiless) != nil:
+		return exchange.ErrClientGone
+	case bodiless:
 		return nil
 	case resp.Body.Stream == nil:
-		return s.sendPiece(resp.Body.Bytes)
+		return s.sendPiece(resp.Body.Bytes, true)
 	default:
 		return s.sendStream(resp.Body.Stream)
 	}
 }
 
-func (s *stream) sendHead(status int, header exchange.Header, length int64) {
-	fields := s.out.Header()
-	// The library makes up a type and a length unless the keys are there. The second key also makes it
-	// copy the fields of an interim response, which it might otherwise still read when they are cleared.
-	fields["Content-Type"], fields["Content-Length"] = nil, nil
-	if length != exchange.Unknown {
-		fields["Content-Length"] = []string{strconv.FormatInt(length, 10)}
-	}
-	addFields(fields, "", header)
-	s.out.WriteHeader(status)
-	clear(fields)
-}
-
-// addFields copies each string by itself, because the library's tables keep some for as long as the
-// connection lasts.
-func addFields(to http.Header, prefix string, header exchange.Header) {
-	for _, f := range header {
-		name := prefix + http.CanonicalHeaderKey(strings.Clone(f.Name))
-		to[name] = append(to[name], strings.Clone(f.Value))
-	}
-}
-
-// sendStep is how much of a body the client must take within each send timeout.
-const sendStep = 16 << 10
-
-// sendPiece may leave its last bytes in the library's buffer, under a deadline that still runs.
-func (s *stream) sendPiece(piece []byte) error {
-	for step := range slices.Chunk(piece, sendStep) {
-		_ = s.out.SetWriteDeadline(clock.Now().Add(s.limits.SendTimeout)) // it cannot fail
-		n, err := s.out.Write(step)
-		if s.resp.Sent += int64(n); err != nil {
-			return exchange.ErrClientGone
-		}
+func (s *stream) sendPiece(piece []byte, end bool) error {
+	n, err := s.WriteData(piece, end)
+	if s.resp.Sent += int64(n); err != nil {
+		return exchange.ErrClientGone
 	}
 	return nil
 }
 
-var pieces = sync.Pool{New: func() any { return new([2 * sendStep]byte) }}
+var pieces = sync.Pool{New: func() any { return new([32 << 10]byte) }}
 
 func (s *stream) sendStream(body exchange.Stream) error {
 	if s.resp.Header.IsEventStream() {
 		s.conn.socket.KeepAlive()
 	}
 	body.Watch(s)
-	if s.out.FlushError() != nil {
-		return exchange.ErrClientGone
-	}
-	buffer := pieces.Get().(*[2 * sendStep]byte)
+	buffer := pieces.Get().(*[32 << 10]byte)
 	defer pieces.Put(buffer)
 	if _, err := io.CopyBuffer(s, body, buffer[:]); err != nil {
 		return err
 	}
-	addFields(s.out.Header(), http.TrailerPrefix, body.Trailer())
+	if trailer := body.Trailer(); len(trailer) == 0 {
+		return s.sendPiece(nil, true)
+	} else if s.WriteHead(0, trailer, true) != nil {
+		return exchange.ErrClientGone
+	}
 	return nil
 }
 
 // Write sends one piece of a streamed body at once.
-func (s *stream) Write(piece []byte) (int, error) {
-	if s.sendPiece(piece) != nil || s.out.FlushError() != nil {
-		return 0, exchange.ErrClientGone
-	}
-	return len(piece), s.out.SetWriteDeadline(time.Time{}) // the wait for the next piece is not the client's
-}
+func (s *stream) Write(piece []byte) (int, error) { return len(piece), s.sendPiece(piece, false) }

@@ -1,0 +1,38 @@
+package h2
+
+import "time"
+
+type task interface{ run() }
+
+// A new goroutine would spend a fifth of a request on growing its stack, so one that is done stays for more.
+var (
+	idleWorkers = make(chan task)
+	workerRests = time.Second
+)
+
+func spawn(t task) {
+	select {
+	case idleWorkers <- t:
+	default:
+		go work(t)
+	}
+}
+
+// work ends after a whole period without a task.
+func work(first task) {
+	first.run()
+	period := time.NewTicker(workerRests)
+	defer period.Stop()
+	for busy := true; ; {
+		select {
+		case t := <-idleWorkers:
+			t.run()
+			busy = true
+		case <-period.C:
+			if !busy {
+				return
+			}
+			busy = false
+		}
+	}
+}
