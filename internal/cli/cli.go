@@ -40,9 +40,8 @@ func Main(args []string) int {
 			}
 			return cli.ShowRootCommandHelp(cmd)
 		},
-		EnableShellCompletion: true,
-		OnUsageError:          usageError,
-		ExitErrHandler:        func(context.Context, *cli.Command, error) {},
+		OnUsageError:   usageError,
+		ExitErrHandler: func(context.Context, *cli.Command, error) {},
 	}
 	for _, cmd := range root.Commands {
 		cmd.OnUsageError, cmd.ShellComplete, cmd.CustomHelpTemplate = usageError, complete, withExamples(cli.CommandHelpTemplate)
