@@ -131,7 +131,8 @@ func TestAFlightIsNotJoinedOncePurged(t *testing.T) {
 	}
 	c.Put("key", newEntry(second.Began, "new", "tag"), nil)
 	c.Put("key", newEntry(first.Began, "old", "tag"), nil)
-	if first.Land(nil, nil); c.Get("key").Value != "new" || !c.Flying("key") {
+	first.Land(nil, nil)
+	if c.Get("key").Value != "new" || !c.Flying("key") {
 		t.Error("the older flight displaced the newer")
 	}
 }

@@ -99,7 +99,8 @@ func (c *Config[V]) load(ctx context.Context, keys []string) (map[string]V, erro
 		switch value, err := c.Load(ctx, key); {
 		case errors.Is(err, ErrNotFound):
 		case err == nil || errors.Is(err, ErrNotShareable):
-			values[key], unshared = value, cmp.Or(unshared, err)
+			values[key] = value
+			unshared = cmp.Or(unshared, err)
 		default:
 			return nil, err
 		}
@@ -113,7 +114,8 @@ func (c *Config[V]) tier() TierConfig[item[V]] {
 		Encode: func(b []byte, it *item[V]) ([]byte, bool) {
 			w := pack.Writer(b)
 			w.Time(it.staleAt)
-			if w.Bool(it.absent); it.absent {
+			w.Bool(it.absent)
+			if it.absent {
 				return w, true
 			}
 			encoded, err := c.Marshal(it.value)
@@ -121,7 +123,8 @@ func (c *Config[V]) tier() TierConfig[item[V]] {
 		},
 		Decode: func(b []byte) (it item[V], size int, err error) {
 			in := pack.Reader{Rest: b}
-			if it.staleAt, it.absent = in.Time(), in.Bool(); in.Err() != nil || it.absent {
+			it.staleAt, it.absent = in.Time(), in.Bool()
+			if in.Err() != nil || it.absent {
 				return it, 0, in.Err()
 			}
 			if err := c.Unmarshal(in.Rest, &it.value); err != nil {

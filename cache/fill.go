@@ -47,13 +47,17 @@ func (c *Cache[V]) Fill(wants []Want[V], how Filling[V]) ([]Result[V], error) {
 		for n, i := range left {
 			r, f := &results[i], flights[n]
 			if f != nil {
-				r.Entry, r.Err, r.Stale, r.Shared = f.entry, f.err, f.want.Seen, f.Shared
+				r.Entry = f.entry
+				r.Err = f.err
+				r.Stale = f.want.Seen
+				r.Shared = f.Shared
 			} else { // it has been filled since it was seen
 				r.Entry = c.Get(wants[i].Key)
 			}
 			overtaken := r.Entry != nil && c.Purged(r.Entry) && (round == 0 || r.Entry.Began < arrived)
 			if overtaken || f == nil && (r.Entry == nil || !wants[i].Accept(r.Entry)) {
-				wants[i].Seen, again = c.Get(wants[i].Key), append(again, i)
+				wants[i].Seen = c.Get(wants[i].Key)
+				again = append(again, i)
 			}
 		}
 		left = again
@@ -66,7 +70,9 @@ func (c *Cache[V]) launch(wants []Want[V], indexes []int, results []Result[V], h
 	var led []*Flight[V]
 	for _, i := range indexes {
 		f, leader := c.JoinWant(wants[i])
-		if flights, results[i].Led = append(flights, f), leader; leader {
+		flights = append(flights, f)
+		results[i].Led = leader
+		if leader {
 			led = append(led, f)
 		}
 	}

@@ -126,7 +126,9 @@ func (j *journal) skipTo(epoch, record int64) {
 	if epoch != j.mark.Epoch {
 		j.mark.Epoch, j.mark.Record = epoch, 0
 	}
-	j.at, j.lastID, j.fences = record, 0, fencesFrom(Stamp(record), maxNames)
+	j.at = record
+	j.lastID = 0
+	j.fences = fencesFrom(Stamp(record), maxNames)
 }
 
 // Marks returns how far the cache has come with each shard that it has ever used, by a name of its own.

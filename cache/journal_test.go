@@ -65,7 +65,8 @@ func TestNoNodeWaitsForALoadThatADeleteHasOvertaken(t *testing.T) {
 		b.Delete("1", "2")
 		start := time.Now()
 		wantValue(t, b, "1", 1)
-		if wantValue(t, b, "2", 1); time.Since(start) > 0 {
+		wantValue(t, b, "2", 1)
+		if time.Since(start) > 0 {
 			t.Errorf("it has waited %v", time.Since(start))
 		}
 		time.Sleep(3 * time.Second)

@@ -28,10 +28,13 @@ func (t *Tier[V]) Lead(flights []*Flight[V], load func([]*Flight[V])) {
 	// A key is read again once it is leased, since the last holder may have just written it.
 	for end, pause := time.Now().Add(leaseTime), 2*time.Millisecond; len(flights) > 0; pause = min(2*pause, 32*time.Millisecond) {
 		var ours []*Flight[V]
-		if ours, flights = t.answer(flights, true); time.Now().After(end) {
-			ours, flights = append(ours, flights...), nil
+		ours, flights = t.answer(flights, true)
+		if time.Now().After(end) {
+			ours = append(ours, flights...)
+			flights = nil
 		}
-		if t.misses.Add(uint64(len(ours))); len(ours) > 0 {
+		t.misses.Add(uint64(len(ours)))
+		if len(ours) > 0 {
 			load(ours) // before any waiting, or two processes could wait for each other
 		} else if len(flights) > 0 {
 			time.Sleep(pause)

@@ -61,7 +61,8 @@ func (s *shard[V]) decode(stored []byte, now Stamp) *Entry[V] {
 	epoch, record := in.Int(), in.Int()
 	e := &Entry[V]{Until: in.Time(), Tags: in.Strings()}
 	var known bool
-	if e.Began, known = s.log.began(epoch, record, e.Tags, now); in.Err() != nil || !known || !e.Until.After(time.Now()) || s.cache.Purged(e) {
+	e.Began, known = s.log.began(epoch, record, e.Tags, now)
+	if in.Err() != nil || !known || !e.Until.After(time.Now()) || s.cache.Purged(e) {
 		return nil
 	}
 	var err error

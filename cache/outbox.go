@@ -56,7 +56,8 @@ func (s *shard[V]) deliver() {
 		var size int64
 		select {
 		case p := <-s.outbox.items:
-			parcels, size = append(parcels, p), p.size()
+			parcels = append(parcels, p)
+			size = p.size()
 		case <-s.life.Done():
 			if len(s.outbox.items) == 0 {
 				return
@@ -64,7 +65,8 @@ func (s *shard[V]) deliver() {
 		}
 		for len(s.outbox.items) > 0 && len(parcels) < deliveryParcels && size < deliveryBytes {
 			p := <-s.outbox.items
-			parcels, size = append(parcels, p), size+p.size()
+			parcels = append(parcels, p)
+			size += p.size()
 		}
 		s.write(parcels)
 		s.outbox.bytes.Add(-size)

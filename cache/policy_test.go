@@ -73,7 +73,8 @@ func (b *textbook) fit(written *item) {
 		}
 		b.remove(victim)
 		b.evictions++
-		if b.since++; b.since >= max(4*len(b.items), 64) {
+		b.since++
+		if b.since >= max(4*len(b.items), 64) {
 			b.since = 0
 			for _, it := range b.items {
 				it.hits /= 2
@@ -97,7 +98,8 @@ func TestPoliciesMatchTheTextbook(t *testing.T) {
 						t.Fatalf("%v, seed %d, step %d: got %v, want %v", book.policy, seed, step, got, it)
 					}
 					if it != nil && book.policy != cache.FIFO {
-						if book.renew(it); book.policy == cache.LFU {
+						book.renew(it)
+						if book.policy == cache.LFU {
 							it.hits = min(it.hits+1, 63)
 						}
 					}
@@ -156,7 +158,8 @@ func TestLFUKeepsFavouritesThroughAScanButNotForEver(t *testing.T) {
 	for range 1000 {
 		visit(c, "old", 90)
 	}
-	if visit(c, "scan", 1000); visit(c, "old", 90) != 90 {
+	visit(c, "scan", 1000)
+	if visit(c, "old", 90) != 90 {
 		t.Error("a scan evicted a favourite")
 	}
 	for range 30 {
@@ -204,7 +207,8 @@ func TestChangingThePolicyLosesNoWrite(t *testing.T) {
 		writers.Go(func() {
 			for i := range 1000 {
 				key, e := fmt.Sprint(w, "/", i), newEntry(c.Now(), "")
-				if c.Put(key, e, nil); c.Get(key) != e {
+				c.Put(key, e, nil)
+				if c.Get(key) != e {
 					t.Errorf("%s is lost", key)
 				}
 				if i%2 == 0 {
@@ -218,7 +222,8 @@ func TestChangingThePolicyLosesNoWrite(t *testing.T) {
 	}
 	writers.Wait()
 	for _, p := range policies {
-		if c.SetPolicy(p); c.Stats().Entries != 2000 {
+		c.SetPolicy(p)
+		if c.Stats().Entries != 2000 {
 			t.Errorf("%v: %+v", p, c.Stats())
 		}
 	}

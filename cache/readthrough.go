@@ -48,7 +48,8 @@ func NewReadThrough[V any](config Config[V]) (*ReadThrough[V], error) {
 	}
 	r := &ReadThrough[V]{config: config, cache: New[item[V]](config.Memory)}
 	r.life, r.end = context.WithCancel(context.Background())
-	if r.cache.SetPolicy(config.Policy); config.Store != nil {
+	r.cache.SetPolicy(config.Policy)
+	if config.Store != nil {
 		r.tier = NewTier(r.cache, config.tier())
 	}
 	return r, nil
@@ -59,7 +60,8 @@ func (r *ReadThrough[V]) Close() {
 	r.mu.Lock()
 	r.end()
 	r.mu.Unlock()
-	if r.loads.Wait(); r.tier != nil {
+	r.loads.Wait()
+	if r.tier != nil {
 		r.tier.Close()
 	}
 	r.cache.Close()
@@ -155,7 +157,8 @@ func (r *ReadThrough[V]) fill(ctx context.Context, wants []Want[item[V]], values
 	}
 	if len(unshared) > 0 && failure == nil {
 		own, err := r.config.load(ctx, unshared)
-		if failure = err; err == nil || errors.Is(err, ErrNotShareable) {
+		failure = err
+		if err == nil || errors.Is(err, ErrNotShareable) {
 			maps.Copy(values, own)
 			failure = nil
 		}
@@ -172,7 +175,8 @@ func (r *ReadThrough[V]) entry(key string, value V, found bool, began Stamp) *En
 		}
 	}
 	staleAt := time.Now().Add(ttl - time.Duration(float64(ttl)*r.config.Jitter*rand.Float64()))
-	e.Value, e.Until = item[V]{value, !found, staleAt}, staleAt.Add(max(r.config.StaleWhileRefresh, r.config.StaleIfError))
+	e.Value = item[V]{value, !found, staleAt}
+	e.Until = staleAt.Add(max(r.config.StaleWhileRefresh, r.config.StaleIfError))
 	return e
 }
 

@@ -136,7 +136,8 @@ func (t *Tier[V]) locate(name string) place[V] {
 	if unfit(name, 150) || strings.HasPrefix(name, "#") {
 		_, after, _ := strings.Cut(name, "{")
 		tag, _, closed := strings.Cut(after, "}")
-		if name = "#" + digest(name); closed && tag != "" {
+		name = "#" + digest(name)
+		if closed && tag != "" {
 			if unfit(tag, 100) {
 				tag = digest(tag)
 			}
@@ -159,7 +160,8 @@ func byShard[V any](places []place[V], do func(s *shard[V], indexes []int)) {
 	var calls sync.WaitGroup
 	left := len(groups)
 	for s, indexes := range groups {
-		if left--; left == 0 {
+		left--
+		if left == 0 {
 			do(s, indexes)
 		} else {
 			calls.Go(func() { do(s, indexes) })

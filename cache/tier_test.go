@@ -164,10 +164,12 @@ func TestAFullStoreOrADeadHolderDelaysALoadOnlySoLong(t *testing.T) {
 		store, db := newModel(1), new(database)
 		node, start := store.node(t, db), time.Now()
 		store[0].with(func() { store[0].data["test:1:l:held"], store[0].full = []byte("1"), true })
-		if wantValue(t, node, "free", 0); time.Since(start) > 0 {
+		wantValue(t, node, "free", 0)
+		if time.Since(start) > 0 {
 			t.Errorf("a full store cost %v", time.Since(start))
 		}
-		if wantValue(t, node, "held", 0); time.Since(start).Round(time.Second) != 3*time.Second {
+		wantValue(t, node, "held", 0)
+		if time.Since(start).Round(time.Second) != 3*time.Second {
 			t.Errorf("a dead holder cost %v", time.Since(start))
 		}
 	})

@@ -37,7 +37,9 @@ func (l *leases) add(parent context.Context, attempts []*attempt, lease time.Dur
 	expires := time.Now().Add(lease)
 	for _, a := range attempts {
 		a.ctx, a.cancel = context.WithCancelCause(parent)
-		a.expires, l.held[a], l.receipts = expires, struct{}{}, a.receipt != ""
+		a.expires = expires
+		l.held[a] = struct{}{}
+		l.receipts = a.receipt != ""
 	}
 }
 

@@ -85,7 +85,8 @@ func (c *Client) sendBatch(batch []*outgoing) {
 		err = fmt.Errorf("%d messages got %d results", len(batch), len(reply.Results))
 	}
 	for i, m := range batch {
-		if m.err = err; err == nil {
+		m.err = err
+		if err == nil {
 			m.result, m.err = reply.Results[i], reply.Results[i].Err()
 		}
 		close(m.done)
@@ -102,7 +103,8 @@ type batcher struct {
 func (b *batcher) add(m *outgoing, send func([]*outgoing)) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.waiting = append(b.waiting, m); b.sending != nil {
+	b.waiting = append(b.waiting, m)
+	if b.sending != nil {
 		return
 	}
 	b.sending = make(chan struct{})
@@ -123,7 +125,8 @@ func (b *batcher) take() (batch []*outgoing) {
 		select {
 		case <-m.left:
 		default:
-			batch, size = append(batch, m), size+len(m.text)
+			batch = append(batch, m)
+			size += len(m.text)
 		}
 	}
 	if batch == nil {

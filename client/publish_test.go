@@ -70,7 +70,8 @@ func TestAMessageWhoseReplyIsLostIsRepeatedOnlyWithAKey(t *testing.T) {
 	weir, direct := start(t, "")
 	var lose atomic.Bool
 	c := intercepted(t, weir, func(_ string, pass func()) {
-		if pass(); lose.Swap(false) {
+		pass()
+		if lose.Swap(false) {
 			hangUp()
 		}
 	})
@@ -137,7 +138,8 @@ func TestANodeThatFailsIsLeftForTheNext(t *testing.T) {
 		_, err := c.Publish(t.Context(), "t", i, client.WithRetries())
 		must(t, err)
 	}
-	if awaitGroup(t, c, 3, 0); asked.Load() != 1 {
+	awaitGroup(t, c, 3, 0)
+	if asked.Load() != 1 {
 		t.Errorf("the sick node was asked %d times", asked.Load())
 	}
 }
@@ -156,7 +158,8 @@ func TestOptionsReachTheMessage(t *testing.T) {
 		t.Error("a key that JSON would change is taken")
 	}
 	m, err := client.Pop[string](ctx, c, "g")
-	if must(t, err); m.ID != first.ID || m.Body != "now" || m.Key != "k" || m.Headers["Trace"] != "7" || m.Topic != "t" {
+	must(t, err)
+	if m.ID != first.ID || m.Body != "now" || m.Key != "k" || m.Headers["Trace"] != "7" || m.Topic != "t" {
 		t.Errorf("got %+v", m.Delivery)
 	}
 }

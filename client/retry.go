@@ -65,7 +65,8 @@ func write[Reply any](ctx context.Context, repeatable bool, try func() (Reply, e
 		if isPassing(err) && (repeatable || !unknown) && time.Since(began) < patience && pause.wait(ctx) {
 			continue
 		}
-		if err = withEnd(ctx, err); unknown {
+		err = withEnd(ctx, err)
+		if unknown {
 			err = fmt.Errorf("%w: %w", ErrUnconfirmed, err)
 		}
 		return reply, err

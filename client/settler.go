@@ -26,7 +26,8 @@ func (s settler) run(ctx context.Context, ended <-chan *attempt) {
 		batch := []*attempt{first}
 		for size := len(first.result); len(ended) > 0 && len(batch) < maxSettled && size < requestSize; {
 			a := <-ended
-			batch, size = append(batch, a), size+len(a.result)
+			batch = append(batch, a)
+			size += len(a.result)
 		}
 		s.settle(ctx, batch)
 		s.leases.remove(batch)
@@ -41,7 +42,8 @@ func (s settler) settle(ctx context.Context, batch []*attempt) {
 		case a.failure != nil:
 			nacks[*a.failure] = append(nacks[*a.failure], a.receipt)
 		default:
-			if ack.Receipts.Receipts = append(ack.Receipts.Receipts, a.receipt); a.result != nil {
+			ack.Receipts.Receipts = append(ack.Receipts.Receipts, a.receipt)
+			if a.result != nil {
 				ack.Results[a.receipt] = a.result
 			}
 		}

@@ -56,7 +56,8 @@ func TestBytesArriveAsTheyWerePublished(t *testing.T) {
 	for _, body := range []string{"\xff\x00", `{"a": "<b>"}`, "null", ""} {
 		publish(t, c, []byte(body))
 		m, err := client.Pop[[]byte](t.Context(), c, "g")
-		if must(t, err); string(m.Body) != body {
+		must(t, err)
+		if string(m.Body) != body {
 			t.Errorf("%q has become %q", body, m.Body)
 		}
 	}
@@ -103,7 +104,8 @@ func TestOneHandlerGetsABacklogInOrderAndInFewCalls(t *testing.T) {
 		next++
 		return nil
 	}, client.WithConcurrency(1))
-	if awaitGroup(t, direct, 0, 0); calls.Load() > 300 {
+	awaitGroup(t, direct, 0, 0)
+	if calls.Load() > 300 {
 		t.Errorf("it took %d calls", calls.Load())
 	}
 }
@@ -144,7 +146,8 @@ func TestLeasesLastForWhatRunsAndForWhatWaits(t *testing.T) {
 	var beats atomic.Int32
 	handler, stalled, release := stallAt(t, 200)
 	subscribe(t, intercepted(t, weir, func(path string, pass func()) {
-		if pass(); strings.HasSuffix(path, "/extend") {
+		pass()
+		if strings.HasSuffix(path, "/extend") {
 			beats.Add(1)
 		}
 	}), handler, client.WithConcurrency(1))
@@ -240,7 +243,8 @@ func TestALostLeaseEndsTheHandlerAndTheConsumerGoesOn(t *testing.T) {
 			handler, began, cause := untilEnd()
 			subscribe(t, c, handler)
 			receive(t, began)
-			if weir.Stop(); name == "by a restart" {
+			weir.Stop()
+			if name == "by a restart" {
 				must(t, weir.Restart())
 			}
 			if err := receive(t, cause); !errors.Is(err, client.ErrLeaseLost) {
@@ -269,7 +273,8 @@ func TestQoS0NeedsNoAcks(t *testing.T) {
 	t.Parallel()
 	weir := weirtest.Start(t, "groups: {g: {topics: [t], qos: 0}}")
 	c := intercepted(t, weir, func(path string, pass func()) {
-		if pass(); !strings.HasSuffix(path, "/pull") {
+		pass()
+		if !strings.HasSuffix(path, "/pull") {
 			t.Errorf("a call of %s", path)
 		}
 	})
@@ -302,7 +307,8 @@ func TestAPoppedMessageIsSettledByItsCaller(t *testing.T) {
 	pop := func(body, attempt int) *client.Popped[int] {
 		t.Helper()
 		m, err := client.Pop[int](ctx, c, "g")
-		if must(t, err); m.Body != body || m.Attempt != attempt {
+		must(t, err)
+		if m.Body != body || m.Attempt != attempt {
 			t.Fatalf("got %+v", m.Delivery)
 		}
 		return m

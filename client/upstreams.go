@@ -46,7 +46,8 @@ func (m PoolMax) String() string {
 // UnmarshalText reads a number or "auto".
 func (m *PoolMax) UnmarshalText(text []byte) error {
 	n, err := strconv.Atoi(string(text))
-	if *m = PoolMax(n); strings.EqualFold(string(text), "auto") {
+	*m = PoolMax(n)
+	if strings.EqualFold(string(text), "auto") {
 		*m = Auto
 	} else if err != nil || n < 1 {
 		return fmt.Errorf("%q is not a pool's max; write a whole number above zero, or auto", text)

@@ -75,7 +75,8 @@ func jobPuller(s source, worker string, run func(context.Context, *JobAttempt, *
 			job := &reply.Jobs[i]
 			a := &attempt{id: job.ID, receipt: job.Receipt}
 			a.handle = func(ctx context.Context) ([]byte, error) { return run(ctx, job, a) }
-			if attempts[i] = a; job.Timeout > 0 {
+			attempts[i] = a
+			if job.Timeout > 0 {
 				a.deadline = now.Add(seconds(job.Timeout))
 			}
 		}

@@ -86,7 +86,8 @@ func TestAJobWhoseReplyIsLostIsMadeOnce(t *testing.T) {
 	weir, direct := start(t, "")
 	var calls atomic.Int32
 	job, err := intercepted(t, weir, func(_ string, pass func()) {
-		if pass(); calls.Add(1) < 3 {
+		pass()
+		if calls.Add(1) < 3 {
 			hangUp()
 		}
 	}).Enqueue(t.Context(), "q", 1)
@@ -101,7 +102,8 @@ func TestOptionsReachTheJob(t *testing.T) {
 	at := time.Now().Add(time.Hour).Truncate(time.Second)
 	options := []client.JobOption{client.WithPriority(0), client.WithKey("k"), client.WithRunAt(at), client.WithIdempotencyKey("once")}
 	job, err := c.Enqueue(t.Context(), "q", 1, options...)
-	if must(t, err); job.Priority != 0 || job.Key != "k" || !job.RunAt.Equal(at) || job.State != client.Scheduled {
+	must(t, err)
+	if job.Priority != 0 || job.Key != "k" || !job.RunAt.Equal(at) || job.State != client.Scheduled {
 		t.Errorf("got %+v", job)
 	}
 	if again, err := c.Enqueue(t.Context(), "q", 1, options...); err != nil || again.ID != job.ID || !again.Duplicate {

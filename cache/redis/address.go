@@ -45,7 +45,10 @@ func ParseAddress(text string) (Address, error) {
 	if parts == nil {
 		return Address{}, errors.New("not a Redis address; write one such as 10.0.0.1:6379, unix:/run/redis.sock or redis://:password@10.0.0.1:6379/0")
 	}
-	scheme, credentials, place, db := strings.ToLower(parts[1]), parts[2], parts[3], parts[4]
+	scheme := strings.ToLower(parts[1])
+	credentials := parts[2]
+	place := parts[3]
+	db := parts[4]
 	query, err := parseQuery(parts[5], db)
 	if err != nil {
 		return Address{}, err

@@ -93,7 +93,8 @@ func (s *shard) store(ctx context.Context, items []cache.Item, flags ...string) 
 			if item.TTL != 0 {
 				set = set.Args("PX", strconv.FormatInt(int64(max(item.TTL, 0)/time.Millisecond)+1, 10))
 			}
-			commands, sent = append(commands, set.Build()), append(sent, i)
+			commands = append(commands, set.Build())
+			sent = append(sent, i)
 		}
 		return commands
 	})

@@ -65,7 +65,8 @@ func New(servers []Server) (*Ring, error) {
 		case seen[s.label()]:
 			return nil, fmt.Errorf("%s is listed twice; give it a weight, or give each a name of its own", cmp.Or(s.Name, s.Addr))
 		}
-		total, seen[s.label()] = total+max(s.Weight, 1), true
+		total += max(s.Weight, 1)
+		seen[s.label()] = true
 	}
 	r := new(Ring)
 	for i, s := range servers {

@@ -97,7 +97,8 @@ func testCommit(r rig) {
 	}
 	r.must(r.weir.Restart())
 	r.must(r.Flush(r.Context()))
-	if r.expect("g", 2); r.rows() != 0 {
+	r.expect("g", 2)
+	if r.rows() != 0 {
 		r.Error("a row is left")
 	}
 }
@@ -111,7 +112,8 @@ func testRepeat(r rig) {
 	r.must(r.Flush(r.Context()))
 	r.must(r.DB.QueryRow(`INSERT INTO weir_outbox (message) VALUES ($1) RETURNING id`, message).Scan(&next))
 	r.must(r.Flush(r.Context()))
-	if r.expect("g", 1); next <= id {
+	r.expect("g", 1)
+	if next <= id {
 		r.Error("an id is used again")
 	}
 }

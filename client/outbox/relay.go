@@ -97,7 +97,8 @@ func (r Relay) read(ctx context.Context) (page []row, err error) {
 		if err := json.Unmarshal(text, &next.message); err != nil {
 			return nil, fmt.Errorf("row %d: %w", next.id, err)
 		}
-		page, size = append(page, next), size+len(text)
+		page = append(page, next)
+		size += len(text)
 	}
 	return page, rows.Err()
 }
@@ -131,7 +132,8 @@ func nextBatch(page []row) (batch []client.Publication) {
 		if keys[next.message.Key] {
 			break
 		}
-		keys[next.message.Key], batch = next.message.Key != "", append(batch, next.message)
+		keys[next.message.Key] = next.message.Key != ""
+		batch = append(batch, next.message)
 	}
 	return batch
 }

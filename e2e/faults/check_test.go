@@ -88,12 +88,14 @@ func (c *checker) nothingIsStoredTwice() {
 	for serial, writes := range c.writesBySerial() {
 		ids, times, news := map[string]bool{}, map[int64]bool{}, 0
 		for _, w := range filter(writes, write.ok) {
-			if ids[w.ID] = true; !w.Duplicate {
+			ids[w.ID] = true
+			if !w.Duplicate {
 				news++
 			}
 		}
 		for _, a := range attempts[serial] {
-			if ids[a.ID] = true; !a.Published.IsZero() {
+			ids[a.ID] = true
+			if !a.Published.IsZero() {
 				times[a.Published.UnixNano()] = true
 			}
 		}

@@ -25,7 +25,8 @@ func (c *checker) ratesHold() {
 				if !last.Given.within(stretch) {
 					continue
 				}
-				if count++; time.Duration(count-1)*time.Second/time.Duration(l.Rate) > stretch.Ended-stretch.Began+paceSlack {
+				count++
+				if time.Duration(count-1)*time.Second/time.Duration(l.Rate) > stretch.Ended-stretch.Began+paceSlack {
 					c.object("too fast", "%s has given out %d in %v, at a rate of %d/s", l.Name, count, stretch, l.Rate)
 					break
 				}

@@ -77,7 +77,8 @@ func (tr *traffic) consume(dice *rand.Rand, node *process, l lane) {
 func (tr *traffic) settle(node *process, l lane, verdict string, attempts map[string]attempt) {
 	body := client.JobAck{Results: map[string]json.RawMessage{}}
 	for receipt, a := range attempts {
-		if body.Receipts.Receipts = append(body.Receipts.Receipts, receipt); l.IsQueue && verdict == ack {
+		body.Receipts.Receipts = append(body.Receipts.Receipts, receipt)
+		if l.IsQueue && verdict == ack {
 			body.Results[receipt] = fmt.Appendf(nil, `{"status": 200, "body": {"n": %d}}`, a.Number)
 		}
 	}

@@ -56,7 +56,8 @@ func (p *process) awaitReady() {
 	err := await(func() error {
 		resp, err := prober.Get(p.probe)
 		if err == nil {
-			if resp.Body.Close(); resp.StatusCode != http.StatusOK {
+			resp.Body.Close()
+			if resp.StatusCode != http.StatusOK {
 				return fmt.Errorf("it answers %s", resp.Status)
 			}
 		}

@@ -50,7 +50,8 @@ func (sc scenario) play(t *testing.T) {
 				t.Log(v.detail)
 			}
 		}
-		if t.Log(h.summary()); *long {
+		t.Log(h.summary())
+		if *long {
 			r.holdToLimits(h)
 		}
 	})
@@ -169,7 +170,8 @@ func (r *run) listAll() error {
 		if !c.ok() {
 			return fmt.Errorf("jobs cannot be listed: %s", c.Error)
 		}
-		if all = append(all, records...); cursor == "" {
+		all = append(all, records...)
+		if cursor == "" {
 			break
 		}
 		query.Set("cursor", cursor)

@@ -115,7 +115,8 @@ type number struct {
 
 func numberIn(text []byte) int {
 	var n number
-	if _ = json.Unmarshal(text, &n); n.Body != nil { // what has none is zero, which nobody has written
+	_ = json.Unmarshal(text, &n)
+	if n.Body != nil { // what has none is zero, which nobody has written
 		return n.Body.N
 	}
 	return n.N
@@ -146,11 +147,13 @@ func (tr *traffic) ask(node *process, path string, body, reply any, headers ...s
 		content, err = io.ReadAll(resp.Body)
 		resp.Body.Close()
 	}
-	if c.Ended = tr.now(); err != nil {
+	c.Ended = tr.now()
+	if err != nil {
 		c.Error = err.Error()
 		return c
 	}
-	if c.Status = resp.StatusCode; !c.ok() {
+	c.Status = resp.StatusCode
+	if !c.ok() {
 		c.Error = strings.TrimSpace(string(content))
 	}
 	switch {

@@ -86,7 +86,8 @@ func (tr *traffic) send(node *process, d draft) bool {
 	var stored client.Published
 	d.call = tr.ask(node, path, body, &stored, headers...)
 	d.ID, d.Duplicate = stored.ID, stored.Duplicate
-	if note(tr.recorder, &tr.Writes, d.write); d.ok() {
+	note(tr.recorder, &tr.Writes, d.write)
+	if d.ok() {
 		tr.confirmed.Store(node, d.Ended)
 	}
 	return d.ok()
@@ -107,7 +108,8 @@ func (tr *traffic) writeBurst(node *process) {
 		return
 	}
 	for i, d := range drafts {
-		if d.call = c; c.ok() {
+		d.call = c
+		if c.ok() {
 			if d.ID = reply.Results[i].ID; d.ID == "" {
 				d.Status, d.Error = reply.Results[i].Status, reply.Results[i].Error
 			}

@@ -32,7 +32,8 @@ func TestTheWorkerCountsEachOrderOnce(t *testing.T) {
 	must(t, err)
 	defer db.Close()
 	var total int
-	if must(t, db.QueryRow(`SELECT total FROM points WHERE customer = 'ada'`).Scan(&total)); total != 15 {
+	must(t, db.QueryRow(`SELECT total FROM points WHERE customer = 'ada'`).Scan(&total))
+	if total != 15 {
 		t.Errorf("ada has %d points", total)
 	}
 }

@@ -55,7 +55,8 @@ func pretend(ctx context.Context, _ string, _ int) error {
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	err := newWorker(client.New(os.Getenv("WEIR_API"), os.Getenv("WEIR_TOKEN")), pretend).Run(ctx)
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		log.Fatal(err)
 	}
 }

@@ -49,7 +49,8 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	s := services{pretend("mailed", 0), pretend("texted", 2*time.Second), pretend("made recommendations for", 0)}
 	err := s.run(ctx, client.New(os.Getenv("WEIR_API"), os.Getenv("WEIR_TOKEN")))
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		log.Fatal(err)
 	}
 }

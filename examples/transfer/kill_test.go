@@ -63,7 +63,8 @@ func TestBalancesAreExactThoughEveryProcessIsKilled(t *testing.T) {
 		{receiver, south, received, points(random, kills, transfers)},
 	}
 	for deadline := time.Now().Add(5 * time.Minute); len(victims) > 0; time.Sleep(5 * time.Millisecond) {
-		if victims = slices.DeleteFunc(victims, (*victim).strike); time.Now().After(deadline) {
+		victims = slices.DeleteFunc(victims, (*victim).strike)
+		if time.Now().After(deadline) {
 			t.Fatalf("%d transfers are sent, and %d received", count(t, north, sent), count(t, south, received))
 		}
 	}
@@ -173,7 +174,8 @@ func expectBalances(t *testing.T, db *sql.DB, want map[int]int64) {
 		must(t, rows.Scan(&id, &cents))
 		got[id] = cents
 	}
-	if must(t, rows.Err()); !maps.Equal(got, want) {
+	must(t, rows.Err())
+	if !maps.Equal(got, want) {
 		t.Errorf("the balances are\n%v, not\n%v", got, want)
 	}
 }

@@ -26,7 +26,8 @@ func main() {
 }
 
 func run(args []string) error {
-	sends, receives := len(args) == 3 && args[0] == "send", len(args) == 2 && args[0] == "receive"
+	sends := len(args) == 3 && args[0] == "send"
+	receives := len(args) == 2 && args[0] == "receive"
 	if !sends && !receives {
 		return errors.New("usage: transfer send FILE COUNT | transfer receive FILE")
 	}

@@ -130,6 +130,9 @@ func Held(store *stream.Engine) (client.Holdings, error) {
 	backlog, backlogErr := jetstream.Backlog(store)
 	held, busErr := bus.Held(store)
 	work, jobsErr := jobs.Held(store)
-	held.Messages, held.Queues, held.OpenJobs, held.EndedJobs = backlog, work.Queues, work.OpenJobs, work.EndedJobs
+	held.Messages = backlog
+	held.Queues = work.Queues
+	held.OpenJobs = work.OpenJobs
+	held.EndedJobs = work.EndedJobs
 	return held, errors.Join(backlogErr, busErr, jobsErr)
 }

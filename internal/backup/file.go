@@ -161,7 +161,8 @@ func newReader(in io.Reader) (r *reader, err error) {
 		return nil, err
 	}
 	number, isBackup := strings.CutPrefix(string(line), magic)
-	if r.Format, err = strconv.Atoi(strings.TrimSuffix(number, "\n")); !isBackup || err != nil || r.Format < 1 {
+	r.Format, err = strconv.Atoi(strings.TrimSuffix(number, "\n"))
+	if !isBackup || err != nil || r.Format < 1 {
 		return nil, errNoBackup
 	}
 	if r.Format > format {
@@ -179,7 +180,9 @@ func newReader(in io.Reader) (r *reader, err error) {
 	if first.kind != opening || json.Unmarshal(first.items[0], &h) != nil || h.ID == "" || len(h.ID) > 100 {
 		return nil, r.damaged()
 	}
-	r.ID, r.Created, r.WithoutBacklogs = h.ID, h.Created, h.WithoutBacklogs
+	r.ID = h.ID
+	r.Created = h.Created
+	r.WithoutBacklogs = h.WithoutBacklogs
 	return r, nil
 }
 
@@ -216,14 +219,16 @@ func (r *reader) read() (b block, err error) {
 	}
 	b.kind = kind(head[0])
 	size := binary.BigEndian.Uint32(head[1:])
-	if r.pass(head); size > maxBlock {
+	r.pass(head)
+	if size > maxBlock {
 		return b, r.damaged()
 	}
 	rest, err := r.take(int(size) + sumSize)
 	if err != nil {
 		return b, err
 	}
-	if r.pass(rest[:size]); binary.BigEndian.Uint64(rest[size:]) != r.sum.Sum64() {
+	r.pass(rest[:size])
+	if binary.BigEndian.Uint64(rest[size:]) != r.sum.Sum64() {
 		return b, r.damaged()
 	}
 	r.pass(rest[size:])

@@ -66,7 +66,8 @@ func (r *restore) admit(b client.Backup, merge bool) (err error) {
 	status := r.bus.Status()
 	held := status.Delayed
 	for _, g := range status.Groups {
-		if held += g.Dead; !b.WithoutBacklogs || r.bus.StoresBacklogs() { // else they are the backup's own, in its broker
+		held += g.Dead
+		if !b.WithoutBacklogs || r.bus.StoresBacklogs() { // else they are the backup's own, in its broker
 			held += g.Backlog
 		}
 	}
@@ -95,7 +96,8 @@ func (r *restore) survey(file *reader, kept *spool) error {
 		}
 		return nil
 	})
-	if r.result.Backup = file.Backup; err != nil {
+	r.result.Backup = file.Backup
+	if err != nil {
 		return err
 	}
 	if kept.err != nil {
@@ -121,7 +123,8 @@ func (r *restore) cost(b block) (bytes int64, open int) {
 		case b.kind == backlog && r.bus.StoresBacklogs():
 			bytes += int64(len(item) + ofItem)
 		case (b.kind == openJobs || b.kind == endedJobs) && !r.jobs.Knows(item):
-			if bytes += int64(len(item) + ofItem); b.kind == openJobs {
+			bytes += int64(len(item) + ofItem)
+			if b.kind == openJobs {
 				open++
 			}
 		}
@@ -161,7 +164,8 @@ func (r *restore) step(n int, b block) error {
 		return exchange.ErrClientGone
 	}
 	if n < r.progress.Blocks {
-		if b.countIn(&r.result.Earlier); !r.progress.Done && (b.kind == groups || b.kind == queues) { // one may have been deleted since
+		b.countIn(&r.result.Earlier)
+		if !r.progress.Done && (b.kind == groups || b.kind == queues) { // one may have been deleted since
 			return r.store(b)
 		}
 		return nil

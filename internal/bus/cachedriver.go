@@ -48,7 +48,8 @@ func (d cacheDriver) Deliver(ctx context.Context, attempts []attempt) []delivery
 func (d cacheDriver) errandFor(v fill.Values) (e errand, err error) {
 	gather := func(into *[]string, key string) func([]string, error) {
 		return func(texts []string, fault error) {
-			if *into = append(*into, texts...); fault != nil && err == nil {
+			*into = append(*into, texts...)
+			if fault != nil && err == nil {
 				err = fmt.Errorf("%s: %w", key, fault)
 			}
 		}

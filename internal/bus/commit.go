@@ -121,7 +121,8 @@ func (c *commit) admit(it *item, by claim, left int64, full error) {
 	}
 	if it.keyed {
 		it.Once = dedupe.NewKey(it.hash, c.now, route.dedupes())
-		it.Message.ID, c.firsts[it.hash] = message.IDOf(it.Once), it
+		it.Message.ID = message.IDOf(it.Once)
+		c.firsts[it.hash] = it
 	}
 	it.Result.ID, it.unrouted, c.bytes = it.Message.ID, route.isEmpty(), c.bytes+int64(it.Size())
 	if delayed {
@@ -133,7 +134,8 @@ func (c *commit) admit(it *item, by claim, left int64, full error) {
 
 func (c *commit) isRepeat(it *item) bool {
 	if first := c.firsts[it.hash]; first != nil {
-		it.Result, c.repeats = Result{ID: first.Result.ID, Duplicate: true}, append(c.repeats, [2]*item{it, first})
+		it.Result = Result{ID: first.Result.ID, Duplicate: true}
+		c.repeats = append(c.repeats, [2]*item{it, first})
 	} else if key, seen := c.keys.Find(it.hash, c.now); seen {
 		it.Result = Result{ID: message.IDOf(key), Duplicate: true}
 	}

@@ -137,7 +137,8 @@ func (d *morgue) takeSome(ctx context.Context, subject string, ids []string, use
 			return n, nil, err
 		}
 		n++
-		if delete(wanted, m.ID); len(wanted) == 0 {
+		delete(wanted, m.ID)
+		if len(wanted) == 0 {
 			break
 		}
 	}

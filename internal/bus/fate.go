@@ -15,7 +15,8 @@ import (
 func (g *group) Finish(tasks []*task) error {
 	if g.keys().QoS < 2 {
 		g.letGo(tasks)
-		if g.ack(tasks); g.keys().QoS > 0 && slices.ContainsFunc(tasks, func(t *task) bool { return t.Key != "" }) {
+		g.ack(tasks)
+		if g.keys().QoS > 0 && slices.ContainsFunc(tasks, func(t *task) bool { return t.Key != "" }) {
 			return g.sync()
 		}
 		return nil
@@ -71,7 +72,11 @@ func (g *group) putAway(tasks []*task, store func([]*message.Message) error, at 
 	messages := make([]*message.Message, len(tasks))
 	for i, t := range tasks {
 		m := *t.Item.Message
-		m.Once, m.To, m.Attempts, m.Error, m.At = dedupe.Key{}, g.name, t.Attempts, t.Error, at(t)
+		m.Once = dedupe.Key{}
+		m.To = g.name
+		m.Attempts = t.Attempts
+		m.Error = t.Error
+		m.At = at(t)
 		messages[i] = &m
 	}
 	g.letGo(tasks) // first, since they may come back at once

@@ -52,7 +52,8 @@ func (g *group) Next() *task {
 	t := g.buffer.PopFront()
 	ahead := g.bus.roster.Load().ahead
 	wasFull := g.load.Reaches(ahead)
-	if g.load.Add(-1, t.Size); wasFull && !g.load.Reaches(ahead) {
+	g.load.Add(-1, t.Size)
+	if wasFull && !g.load.Reaches(ahead) {
 		clock.Nudge(g.nudge)
 	}
 	return t
@@ -165,7 +166,8 @@ func (g *group) sort(tasks []*task) (room bool) {
 	policy, now := policyOf(g.shaping), clock.Now()
 	for _, t := range tasks {
 		wants, err := shape(g.shaping, &t.Item)
-		if t.Size = t.Item.Size(); g.shaping.Transform.IsSet() {
+		t.Size = t.Item.Size()
+		if g.shaping.Transform.IsSet() {
 			t.Size += len(t.Item.Shaped.Data)
 		}
 		switch {
@@ -179,7 +181,8 @@ func (g *group) sort(tasks []*task) (room bool) {
 			wanted = append(wanted, t)
 		}
 	}
-	if g.skip(skipped); len(wanted) > 0 {
+	g.skip(skipped)
+	if len(wanted) > 0 {
 		g.mu.Lock()
 		for _, t := range wanted {
 			g.buffer.PushBack(t)
@@ -206,7 +209,8 @@ func shape(cfg *config.Group, c *Copy) (wanted bool, err error) {
 		return false, errors.New(c.Fault)
 	}
 	subject := template.Subject{Topic: c.Topic, Header: c.Header, Body: c.Data}
-	if c.Shaped, c.ShapedHeader = c.Body, c.Header; cfg.Where.IsSet() {
+	c.Shaped, c.ShapedHeader = c.Body, c.Header
+	if cfg.Where.IsSet() {
 		if wanted, err = cfg.Where.Holds(subject); err != nil {
 			return false, fmt.Errorf("where: %w", err)
 		} else if !wanted {

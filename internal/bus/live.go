@@ -54,7 +54,8 @@ func (b *Bus) Listen(topics topic.Patterns) (*Listener, error) {
 	}
 	l := &Listener{audience: a, topics: topics, arrivals: make(chan struct{}, 1)}
 	l.Ended, l.end = context.WithCancelCause(b.taking)
-	if a.listeners[l], a.route = true, nil; a.remote != nil {
+	a.listeners[l], a.route = true, nil
+	if a.remote != nil {
 		await = a.remote.Overhear(func(m *message.Message) { a.broadcast([]*message.Message{m}) })
 	}
 	return l, nil
@@ -81,7 +82,8 @@ func (l *Listener) Close() {
 func (l *Listener) leave(cause error) {
 	delete(l.audience.listeners, l)
 	l.audience.route, l.unread = nil, nil
-	if l.end(cause); len(l.audience.listeners) == 0 && l.audience.remote != nil {
+	l.end(cause)
+	if len(l.audience.listeners) == 0 && l.audience.remote != nil {
 		l.audience.remote.Overhear(nil)
 	}
 }
@@ -108,7 +110,9 @@ func (a *audience) broadcast(messages []*message.Message) {
 		}
 		size := m.Size() + pendingCost
 		for _, l := range a.route(m.Topic) {
-			if l.unread, l.bytes = append(l.unread, m), l.bytes+size; len(l.unread) == 1 {
+			l.unread = append(l.unread, m)
+			l.bytes += size
+			if len(l.unread) == 1 {
 				clock.Nudge(l.arrivals)
 			}
 		}

@@ -68,7 +68,8 @@ func (b *Bus) saveNotes() error {
 				note{t.Attempts, t.Due}.appendTo(&w, t.Item.ID)
 			}
 		})
-		if noted[g] = (noting{counts, len(w) > 0}); len(w) > 0 || g.noted.any {
+		noted[g] = noting{counts, len(w) > 0}
+		if len(w) > 0 || g.noted.any {
 			records = append(records, stream.Record{Subject: notesSubject(g.name), Data: w})
 		}
 	}

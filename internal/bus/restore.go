@@ -117,7 +117,10 @@ func (b *Bus) restore(items [][]byte, store func([]*message.Message) error, grou
 			groups = groupsOf(&r)
 		}
 		m := message.Stored(r.Rest).Decode()
-		if m.Once, m.For, messages[i] = (dedupe.Key{}), groups, m; m.To != "" {
+		m.Once = dedupe.Key{}
+		m.For = groups
+		messages[i] = m
+		if m.To != "" {
 			groups = []string{m.To}
 		}
 		for _, name := range groups {

@@ -80,7 +80,8 @@ func openShelf(store *stream.Engine, notes *stream.Journal, keys *dedupe.Table) 
 		s.recount(subject)
 	}
 	mark, err := notes.Latest(markSubject)
-	if s.marked = uint64((&pack.Reader{Rest: mark}).Int()); err != nil {
+	s.marked = uint64((&pack.Reader{Rest: mark}).Int())
+	if err != nil {
 		return nil, err
 	}
 	return s, journal.Follow(s.marked, func(r stream.Record) {
@@ -120,7 +121,9 @@ func (s *shelf) recount(subject string) {
 		clock.Nudge(s.wake)
 	}
 	now := slot{old.at, old.group, s.journal.Count(subject)}
-	if s.slots[subject], s.counts[now.group] = now, s.counts[now.group]+now.count-old.count; now.count == 0 {
+	s.slots[subject] = now
+	s.counts[now.group] = s.counts[now.group] + now.count - old.count
+	if now.count == 0 {
 		delete(s.slots, subject)
 	}
 }
@@ -186,7 +189,8 @@ func (b *Bus) releaseAll() {
 		if err != nil && failure == nil && b.roster.Load().unsettled == nil {
 			slog.Error("cannot publish the messages that are due", "error", err)
 		}
-		if failure = err; err != nil {
+		failure = err
+		if err != nil {
 			wait = houseEvery
 		}
 	}

@@ -58,7 +58,9 @@ func (b *Bus) Snapshot() *Snapshot {
 	b.later.beginSparing()
 	s.groups = b.roster.Load().groups
 	for name, g := range s.groups {
-		s.entries[name], s.words[wordFor(name)], s.words[stream.Word(name)] = g.settings.Load().Entry, true, true
+		s.entries[name] = g.settings.Load().Entry
+		s.words[wordFor(name)] = true
+		s.words[stream.Word(name)] = true
 	}
 	s.at = dedupe.Cut() // a later key would make a duplicate of a message that is not there
 	return s

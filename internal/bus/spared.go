@@ -51,7 +51,8 @@ func (s *shelf) spare(records []stream.Record) {
 	defer s.mu.Unlock()
 	for _, r := range records {
 		if kept := s.spared; kept != nil && r.Seq > kept.after && r.Seq <= kept.through {
-			kept.records, kept.bytes = append(kept.records, r), kept.bytes+len(r.Data)+pendingCost
+			kept.records = append(kept.records, r)
+			kept.bytes += len(r.Data) + pendingCost
 		}
 	}
 }
@@ -80,7 +81,8 @@ func (s *shelf) nextSpared(reader *stream.Reader) ([]stream.Record, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	records := append(s.spared.records, read...) //nolint:gocritic // which are handed over
-	if s.spared.records, s.spared.bytes = nil, 0; len(read) > 0 {
+	s.spared.records, s.spared.bytes = nil, 0
+	if len(read) > 0 {
 		s.spared.after = read[len(read)-1].Seq
 	}
 	return records, err

@@ -18,7 +18,8 @@ type attempt = delivery.Attempt[Copy]
 
 // target returns the consumer that weir itself is for a group, or nil if it is none.
 func (g *group) target(s *config.Group, cfg *config.Config) (delivery.Target[Copy], delivery.Crew) {
-	singly, together := delivery.Crew{Workers: s.Concurrency, Batch: 1}, delivery.Crew{Workers: 1, Batch: client.MaxBatch}
+	singly := delivery.Crew{Workers: s.Concurrency, Batch: 1}
+	together := delivery.Crew{Workers: 1, Batch: client.MaxBatch}
 	switch {
 	case s.Push != nil:
 		return pusher{push.NewSender(g.name, s.Delivery, cfg, g.bus.outlets)}, singly
@@ -50,7 +51,8 @@ func (p pusher) Deliver(ctx context.Context, attempts []attempt) []delivery.Outc
 	if !header.Has("Content-Type") {
 		header.Add("Content-Type", c.Shaped.ContentType())
 	}
-	if header.Add("Weir-Topic", c.Topic); c.Key != "" {
+	header.Add("Weir-Topic", c.Topic)
+	if c.Key != "" {
 		header.Add(message.KeyField, c.Key)
 	}
 	outcome, _ := p.Send(ctx, push.Work{ID: c.ID, Attempt: attempts[0].Number, Values: c.values(), Header: header})

@@ -38,7 +38,8 @@ type Settings[C any] struct {
 // Replace makes these the settings in place of old, which may be nil, until ctx ends.
 func (s *Settings[C]) Replace(ctx context.Context, old *Settings[C], install func()) {
 	s.Lasts, s.end = context.WithCancel(ctx)
-	if install(); old != nil {
+	install()
+	if old != nil {
 		old.end()
 	}
 }
@@ -117,7 +118,8 @@ func (c *Catalog[C]) Plan(cfg *config.Config) map[string]*Settings[C] {
 			detach(name, "it is no longer in the file; put it back, PUT it, or DELETE it to drop its backlog")
 		default:
 			keys, err := c.Parse(cfg, name, e.Keys)
-			if all[name] = (&Settings[C]{Config: keys, Entry: e}); err != nil {
+			all[name] = (&Settings[C]{Config: keys, Entry: e})
+			if err != nil {
 				detach(name, err.Error())
 			}
 		}

@@ -90,7 +90,8 @@ func openRoll(engine *stream.Engine, name, version string, wake chan<- struct{})
 		if json.Unmarshal(msg.Data, &p) != nil {
 			return
 		}
-		if r.note(p); p.Urgent {
+		r.note(p)
+		if p.Urgent {
 			clock.Nudge(wake)
 		}
 	})
@@ -106,8 +107,10 @@ func (r *roll) note(p presence) {
 	})
 	largest, most, up := 0, 0, map[string]bool{}
 	for _, other := range r.heard {
-		if largest = max(largest, other.Nodes); other.isUp() {
-			up[other.Name], most = true, max(most, other.Hears)
+		largest = max(largest, other.Nodes)
+		if other.isUp() {
+			up[other.Name] = true
+			most = max(most, other.Hears)
 		}
 	}
 	if r.hears = len(up); r.hears >= most {
@@ -145,7 +148,8 @@ func (r *roll) describe(file File) {
 		file.Loaded = r.file.Loaded
 	case "":
 	default:
-		r.standsAt, r.former[r.file.Names] = time.Now().Add(reloadCountsAfter), true
+		r.standsAt = time.Now().Add(reloadCountsAfter)
+		r.former[r.file.Names] = true
 	}
 	r.file = file
 }
@@ -176,7 +180,8 @@ func (r *roll) isUp(process string) bool {
 func (r *roll) heir() string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	best, outflanked := presence{File: r.file, Hears: r.hears}, time.Since(r.level) > yieldAfter
+	best := presence{File: r.file, Hears: r.hears}
+	outflanked := time.Since(r.level) > yieldAfter
 	for _, p := range r.heard {
 		isAbsent := p.Process == r.absent && time.Since(r.absentAt) < listedFor
 		if p.Process == r.engine.Process() || !p.Stands || isAbsent || !p.isUp() || p.Hears < best.Hears {

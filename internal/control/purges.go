@@ -114,10 +114,15 @@ func (p *Purges) owe(kind int64, names []string) {
 			size += len(names[n]) + 3
 		}
 		list := listOf(kind, names[:n])
-		if p.size += len(list); p.size > maxOwed || len(list) > stream.MaxNews {
-			list, p.owed, p.size = listOf(hardPrefixes, everything.Prefixes), nil, 0
+		p.size += len(list)
+		if p.size > maxOwed || len(list) > stream.MaxNews {
+			list = listOf(hardPrefixes, everything.Prefixes)
+			p.owed = nil
+			p.size = 0
 		}
-		p.owed, p.told, names = append(p.owed, list), p.told+1, names[n:]
+		p.owed = append(p.owed, list)
+		p.told++
+		names = names[n:]
 		clock.Nudge(p.wake)
 	}
 }
@@ -179,7 +184,8 @@ func (p *Purges) storeSome() (more bool) {
 	if err != nil && p.failure == nil {
 		slog.Warn("purges wait to be stored for the other nodes", "error", err)
 	}
-	if p.failure = err; err == nil {
+	p.failure = err
+	if err == nil {
 		p.stored = through
 		p.owed = p.owed[max(0, len(p.owed)-int(p.told-through)):]
 		p.size = max(0, p.size-len(record))

@@ -26,7 +26,8 @@ func Parse(asked client.Switch) (Switch, error) {
 	s := Switch{Mode: cmp.Or(client.Mode(mode), client.Normal)}
 	ttl, ttlErr := parseSpan("ttl", asked.TTL)
 	lasts, forErr := parseSpan("for", asked.For)
-	if s.TTL = ttl; lasts > 0 && lasts < config.Forever {
+	s.TTL = ttl
+	if lasts > 0 && lasts < config.Forever {
 		s.Until = time.Now().Add(lasts)
 	}
 	switch {

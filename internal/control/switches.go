@@ -62,7 +62,8 @@ func (s *Switches) hear(news stream.News) {
 	_ = json.Unmarshal(news.Data, &to) // as Set has written it
 	s.storing.Lock()
 	defer s.storing.Unlock()
-	s.agreed[news.Name], s.doubted[news.Name] = to, true
+	s.agreed[news.Name] = to
+	s.doubted[news.Name] = true
 }
 
 // agree makes this node's switches those of the feed.
@@ -75,7 +76,8 @@ func (s *Switches) agree() {
 			changed[route] = to
 		}
 	}
-	if clear(s.doubted); len(changed) > 0 {
+	clear(s.doubted)
+	if len(changed) > 0 {
 		s.change(changed)
 	}
 	for route, to := range changed {
@@ -90,10 +92,12 @@ func (s *Switches) agree() {
 func (s *Switches) Set(route string, to Switch) error {
 	s.storing.Lock()
 	s.change(map[string]Switch{route: to})
-	err, fault := s.store(route, to), "the switch acts, but could not be stored and may not survive a restart: "
+	err := s.store(route, to)
+	fault := "the switch acts, but could not be stored and may not survive a restart: "
 	s.storing.Unlock()
 	if s.Feed != nil {
-		err, fault = s.share(route, to), "the switch could not be stored for all nodes, and acts on this one until it is back in touch: "
+		err = s.share(route, to)
+		fault = "the switch could not be stored for all nodes, and acts on this one until it is back in touch: "
 	}
 	if err != nil {
 		return &client.Error{Status: http.StatusServiceUnavailable, Detail: fault + err.Error()}

@@ -54,7 +54,8 @@ func Open(engine *stream.Engine, name string, window time.Duration) (*Table, err
 		}
 		r := pack.Reader{Rest: record.Data}
 		written := r.Time()
-		if t.mark(record.Seq, written); now.Sub(written) < window {
+		t.mark(record.Seq, written)
+		if now.Sub(written) < window {
 			for key := range slices.Chunk(r.Rest, KeySize) {
 				t.put(KeyFrom(key))
 			}
@@ -170,7 +171,8 @@ func (t *Table) sweepShard(now time.Time) (window time.Duration) {
 	shard := t.shards[t.swept]
 	before := len(shard)
 	maps.DeleteFunc(shard, func(_ Hash, stamp uint32) bool { return age(stamp, now) >= t.window })
-	if t.size -= before - len(shard); len(shard) == 0 && before > 0 {
+	t.size -= before - len(shard)
+	if len(shard) == 0 && before > 0 {
 		t.shards[t.swept] = map[Hash]uint32{} // a map never shrinks
 	}
 	return t.window

@@ -56,7 +56,8 @@ func TestAKeyIsFoundForItsWindow(t *testing.T) {
 			}
 		}
 	}
-	if remember(table, "old", time.Now().AddDate(0, 0, -30)); table.Len() != 1 {
+	remember(table, "old", time.Now().AddDate(0, 0, -30))
+	if table.Len() != 1 {
 		t.Errorf("it holds %d keys", table.Len())
 	}
 }

@@ -9,7 +9,8 @@ import (
 type alarms[T any] []*Task[T]
 
 func (a *alarms[T]) set(t *Task[T], at time.Time) {
-	if t.alarm = at; t.place > 0 {
+	t.alarm = at
+	if t.place > 0 {
 		heap.Fix(a, t.place-1)
 	} else {
 		heap.Push(a, t)

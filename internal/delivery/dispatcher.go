@@ -80,7 +80,8 @@ func (d *Dispatcher[T]) Configure(policy Policy, paused bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	old := d.policy
-	if d.policy, d.paused = policy, paused; policy.Rate != old.Rate {
+	d.policy, d.paused = policy, paused
+	if policy.Rate != old.Rate {
 		d.turn = time.Time{}
 	}
 	if policy.Expires != old.Expires {
@@ -118,7 +119,8 @@ func (d *Dispatcher[T]) Recall() []*Task[T] {
 	}
 	heads := tasks
 	for key, line := range d.lines {
-		tasks, d.lines[key] = append(tasks, line...), nil
+		tasks = append(tasks, line...)
+		d.lines[key] = nil
 	}
 	for _, t := range heads {
 		delete(d.lines, t.Key)

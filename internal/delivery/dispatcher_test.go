@@ -330,7 +330,8 @@ func TestUntriedTasksKeepTheirPlaceAndAttempts(t *testing.T) {
 		b.add("c")
 		b.expect("")
 		time.Sleep(time.Second)
-		if b.expect("a b c"); b.Counts() != (Counts{InFlight: 3, Delivered: 3}) {
+		b.expect("a b c")
+		if b.Counts() != (Counts{InFlight: 3, Delivered: 3}) {
 			b.t.Errorf("%+v", b.Counts())
 		}
 	})
@@ -356,7 +357,8 @@ func TestATaskThatMayCauseAnOutageFailsInTheEnd(t *testing.T) {
 		for range maxDoubts + 1 {
 			b.end(Outcome{Verdict: Doubted}, b.expect("a")...)
 		}
-		if b.expect(""); b.Counts().Failed != 1 {
+		b.expect("")
+		if b.Counts().Failed != 1 {
 			b.t.Errorf("%+v", b.Counts())
 		}
 	})
@@ -465,7 +467,8 @@ func TestAllWhoWaitAreWoken(t *testing.T) {
 				synctest.Wait()
 				early := len(served)
 				free()
-				if synctest.Wait(); early != 0 || len(served) != pullers {
+				synctest.Wait()
+				if early != 0 || len(served) != pullers {
 					b.t.Errorf("%d were served before, and %d after", early, len(served))
 				}
 			})
@@ -494,7 +497,8 @@ func TestAWaitEndsWithItsContextOrTheDispatcher(t *testing.T) {
 		defer cancel()
 		b.Pull(ctx, present, 1, time.Hour)
 		time.AfterFunc(time.Second, b.Close)
-		if b.pull(1, time.Hour); time.Since(start) != 2*time.Second {
+		b.pull(1, time.Hour)
+		if time.Since(start) != 2*time.Second {
 			b.t.Errorf("two waits have taken %s", time.Since(start))
 		}
 		b.end(Outcome{}, got...)

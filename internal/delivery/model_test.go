@@ -56,7 +56,8 @@ func (w *world) count(fits func(*life) bool) (n int) {
 func (w *world) supply(t *Task[*life]) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.waiting = append(w.waiting, t); t.Attempts == 0 {
+	w.waiting = append(w.waiting, t)
+	if t.Attempts == 0 {
 		w.lives = append(w.lives, t.Item)
 	}
 	w.d.Wake()
@@ -128,7 +129,8 @@ func (w *world) begin(a Attempt[*life]) (takes time.Duration, o Outcome) {
 	w.require(w.policy.Concurrency == 0 || w.count((*life).isOut) <= w.policy.Concurrency, l, "too many are out")
 
 	o.Verdict = pick(w.random, Done, Done, Done, Done, Again, Again, Requeued, Failed, Untried, Excused)
-	if o.Wait = pick(w.random, 0, 0, time.Second); o.Verdict != Untried && w.random.IntN(8) == 0 {
+	o.Wait = pick(w.random, 0, 0, time.Second)
+	if o.Verdict != Untried && w.random.IntN(8) == 0 {
 		o.Wait = 2 * longestSleep
 	}
 	return pick(w.random, 0, time.Millisecond, time.Second, w.policy.Lease-1, w.policy.Lease, 2*w.policy.Lease), o

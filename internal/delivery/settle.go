@@ -22,7 +22,9 @@ const (
 func (d *Dispatcher[T]) Settle(receipts []string, outcome func(i int) Outcome) (stale []string, err error) {
 	var ended settlement[T]
 	d.mu.Lock()
-	now, waiting, cautious := clock.Now(), d.ready.Len(), d.outage || d.wary
+	now := clock.Now()
+	waiting := d.ready.Len()
+	cautious := d.outage || d.wary
 	for i, receipt := range receipts {
 		if t := d.leased(receipt, now); t != nil {
 			d.settle(t, outcome(i), now, &ended)
@@ -80,7 +82,8 @@ func (d *Dispatcher[T]) Leased(receipts []string, visit func(receipt string, ite
 func (d *Dispatcher[T]) Withdraw(t *Task[T]) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if t.withdrawn = true; t.lease == 0 && t.place > 0 {
+	t.withdrawn = true
+	if t.lease == 0 && t.place > 0 {
 		d.setAlarm(t, clock.Now())
 	}
 }
@@ -104,7 +107,8 @@ type settlement[T any] struct {
 func (d *Dispatcher[T]) settle(t *Task[T], o Outcome, now time.Time, ended *settlement[T]) {
 	d.alarms.cancel(t)
 	delete(d.leases, t.lease)
-	if t.lease, t.Result = 0, o.Result; o.Error != "" {
+	t.lease, t.Result = 0, o.Result
+	if o.Error != "" {
 		t.Error = brief(o.Error)
 	}
 	if o.Verdict != Untried {
@@ -114,7 +118,8 @@ func (d *Dispatcher[T]) settle(t *Task[T], o Outcome, now time.Time, ended *sett
 		d.turn = latest(d.turn, now.Add(o.Pause))
 	}
 	if o.Verdict == Doubted {
-		if t.doubts++; t.doubts > maxDoubts {
+		t.doubts++
+		if t.doubts > maxDoubts {
 			o.Verdict = Again
 		}
 	}
@@ -122,7 +127,8 @@ func (d *Dispatcher[T]) settle(t *Task[T], o Outcome, now time.Time, ended *sett
 	case o.Verdict == Untried:
 		t.Attempts--
 		d.counts.Delivered--
-		d.turn, ended.untried = latest(d.turn, now.Add(o.Wait)), append(ended.untried, t)
+		d.turn = latest(d.turn, now.Add(o.Wait))
+		ended.untried = append(ended.untried, t)
 	case o.Verdict == Done || d.policy.AtMostOnce || t.withdrawn:
 		ended.finished = append(ended.finished, t)
 		return
@@ -131,13 +137,16 @@ func (d *Dispatcher[T]) settle(t *Task[T], o Outcome, now time.Time, ended *sett
 		t.Due = now.Add(o.Wait)
 		d.ready.PushFront(t)
 	case o.Verdict == Failed || retry.Attempts > 0 && t.Attempts-t.Forgiven >= retry.Attempts:
-		d.doomed, ended.doomed = append(d.doomed, t), true
+		d.doomed = append(d.doomed, t)
+		ended.doomed = true
 		return
 	default:
-		if d.counts.Retried++; o.Verdict == Again {
+		d.counts.Retried++
+		if o.Verdict == Again {
 			o.Wait = max(o.Wait, backoff(retry, t.Attempts-t.Forgiven))
 		}
-		if t.Due = now.Add(o.Wait); !d.keeps(t, o.Wait) {
+		t.Due = now.Add(o.Wait)
+		if !d.keeps(t, o.Wait) {
 			t.Due, ended.postponed = d.wakeTime(t), append(ended.postponed, t)
 			return
 		}
@@ -236,7 +245,8 @@ func (d *Dispatcher[T]) bury() {
 func (d *Dispatcher[T]) release(tasks []*Task[T]) {
 	wake := d.held.Reaches(maxHeld)
 	for _, t := range tasks {
-		if d.held.Add(-1, t.Size); t.Key == "" {
+		d.held.Add(-1, t.Size)
+		if t.Key == "" {
 			continue
 		}
 		if line := d.lines[t.Key]; len(line) == 0 {

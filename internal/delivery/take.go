@@ -35,7 +35,8 @@ func (d *Dispatcher[T]) Pull(ctx context.Context, consumer exchange.Client, limi
 	for end := clock.Now().Add(wait); ; {
 		spell, cancel := context.WithTimeout(ctx, min(end.Sub(clock.Now()), lookEvery))
 		attempts := d.await(spell, consumer, limit)
-		if cancel(); attempts != nil || !clock.Now().Before(end) || ctx.Err() != nil || d.ctx.Err() != nil || consumer.Gone() {
+		cancel()
+		if attempts != nil || !clock.Now().Before(end) || ctx.Err() != nil || d.ctx.Err() != nil || consumer.Gone() {
 			return attempts
 		}
 	}
@@ -85,7 +86,8 @@ func (d *Dispatcher[T]) take(limit int, own bool) (attempts []Attempt[T], finish
 		taken.Add(1, t.Size)
 		t.Attempts++
 		d.counts.Delivered++
-		if d.spendTurn(now); d.witness != nil {
+		d.spendTurn(now)
+		if d.witness != nil {
 			d.witness.Began(t)
 		}
 		attempt := Attempt[T]{Item: t.Item, Number: t.Attempts}
@@ -183,7 +185,8 @@ func (d *Dispatcher[T]) fresh() *Task[T] {
 		if t == nil {
 			break
 		}
-		if d.held.Add(1, t.Size); t.Key == "" {
+		d.held.Add(1, t.Size)
+		if t.Key == "" {
 			return t
 		}
 		line, taken := d.lines[t.Key]
@@ -198,7 +201,9 @@ func (d *Dispatcher[T]) fresh() *Task[T] {
 
 func (d *Dispatcher[T]) lease(t *Task[T], now time.Time, own bool) (receipt string) {
 	d.lastLease++
-	t.lease, t.began, d.leases[d.lastLease] = d.lastLease, now, t
+	t.lease = d.lastLease
+	t.began = now
+	d.leases[d.lastLease] = t
 	if !own {
 		d.leaseUntil(t, now.Add(d.policy.Lease))
 	}

@@ -70,7 +70,9 @@ func (d *Desk) ask(caller exchange.Client, q question, body exchange.Body) (a an
 // Forward has the owner answer a call to the API.
 func (d *Desk) Forward(caller exchange.Client, req *Request, body exchange.Body, resp *exchange.Response) error {
 	a, reply, err := d.ask(caller, question{Request: req}, body)
-	resp.Status, resp.Header, resp.Body = a.Status, append(resp.Header, a.Header...), reply
+	resp.Status = a.Status
+	resp.Header = append(resp.Header, a.Header...)
+	resp.Body = reply
 	return err
 }
 

@@ -42,7 +42,10 @@ func (v Values) fillings(templates ...template.Template) ([]filling, error) {
 			if !ok || slices.ContainsFunc(elements, func(e string) bool { return strings.TrimSpace(e) == "" }) {
 				return nil, fmt.Errorf("the message has no value for %s", ref)
 			}
-			if refs, lists, count = append(refs, ref), append(lists, elements), count*len(elements); count > maxFillings {
+			refs = append(refs, ref)
+			lists = append(lists, elements)
+			count *= len(elements)
+			if count > maxFillings {
 				return nil, fmt.Errorf("the message has more than %d values for %s", maxFillings, t)
 			}
 		}

@@ -91,7 +91,9 @@ func (f *Filter) replace(bits *bloom, ids int, cfg config.Filter) {
 		bits.addAlone(a.hash)
 	}
 	f.bits.Store(bits)
-	f.status.IDs, f.status.Loaded, f.status.Error = ids, time.Now(), ""
+	f.status.IDs = ids
+	f.status.Loaded = time.Now()
+	f.status.Error = ""
 	f.status.Loads++
 	f.age(cfg.MaxAge)
 }

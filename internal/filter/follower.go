@@ -111,7 +111,8 @@ func (w *follower) load(ctx context.Context) error {
 
 // doubts reports whether a list may be a part of the real one, given how many ids the last good one had.
 func (w *follower) doubts(l *list, before int) bool {
-	if w.shrunkLoads++; w.shrunkLoads == 1 {
+	w.shrunkLoads++
+	if w.shrunkLoads == 1 {
 		w.shrunkSince = time.Now()
 	}
 	shrunk := l.ids < before-before/10 || l.ids < before && l.unended

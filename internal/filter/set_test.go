@@ -62,7 +62,8 @@ func serve(t *testing.T, first string) (url string, reply *atomic.Value) {
 		}
 		defer conn.Close()
 		text, hangs := strings.CutSuffix(reply.Load().(string), "...")
-		if fmt.Fprint(conn, text); hangs {
+		fmt.Fprint(conn, text)
+		if hangs {
 			_, _ = io.Copy(io.Discard, conn)
 		}
 	}))
@@ -213,7 +214,8 @@ func TestSizeAndFalsePositives(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		buffer := make([]byte, 0, bufferSize)
 		for id := range int64(n) {
-			if buffer = append(strconv.AppendInt(buffer, id, 10), '\n'); len(buffer) > bufferSize-32 || id == int64(n-1) {
+			buffer = append(strconv.AppendInt(buffer, id, 10), '\n')
+			if len(buffer) > bufferSize-32 || id == int64(n-1) {
 				_, _ = w.Write(buffer)
 				buffer = buffer[:0]
 			}

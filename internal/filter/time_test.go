@@ -168,10 +168,12 @@ func TestAReloadRefreshes(t *testing.T) {
 		r.write("other\n")
 		r.Apply(skus(r.file))
 		expect(t, r.Set, "other")
-		if r.after(0, "other", "!100"); held != r.Get("skus") {
+		r.after(0, "other", "!100")
+		if held != r.Get("skus") {
 			t.Error("the filter was replaced")
 		}
-		if r.Apply(nil); !held.MayHave("100") || r.Get("skus") != nil || len(r.Status()) != 0 {
+		r.Apply(nil)
+		if !held.MayHave("100") || r.Get("skus") != nil || len(r.Status()) != 0 {
 			t.Error("the filter is still there")
 		}
 	})

@@ -55,7 +55,9 @@ func (o *Order) job() (*Job, error) {
 		return nil, err
 	}
 	j := &Job{Queue: o.Queue, key: o.Key, Route: o.Route, owner: hashOfCaller(o.Owner), payload: o.Payload, trace: tracing.Checked(o.Trace)}
-	j.id, j.priority, j.timeout = newID(), uint8(o.Priority), o.Timeout
+	j.id = newID()
+	j.priority = uint8(o.Priority)
+	j.timeout = o.Timeout
 	if o.Key != "" {
 		j.line = dedupe.HashOf("key", o.Key)
 	}
@@ -72,7 +74,8 @@ func (o *Order) job() (*Job, error) {
 	switch w := o.Write; {
 	case o.IdempotencyKey == "" && o.Unique == nil:
 	case w != nil:
-		j.caller, j.fingerprint = hashOfCaller(o.Caller), dedupe.HashOf(w.Method, w.Asked, string(w.Body))
+		j.caller = hashOfCaller(o.Caller)
+		j.fingerprint = dedupe.HashOf(w.Method, w.Asked, string(w.Body))
 	default:
 		j.fingerprint = fingerprintOf(o.Payload)
 	}

@@ -121,7 +121,8 @@ func (c *commit) takeDirty() (runs []*run, ids []ID) {
 	n := 0
 	for size := 0; n < len(c.dirty) && (!c.failing || size < catchUp); n++ {
 		r := c.dirty[n]
-		if r.dirty, size = false, size+r.task.Size; !r.over {
+		r.dirty, size = false, size+r.task.Size
+		if !r.over {
 			ids = append(ids, r.id)
 		}
 	}
@@ -145,7 +146,8 @@ func (c *commit) edit(ids ...ID) ([]*Job, error) {
 func (c *commit) put(jobs ...*Job) {
 	for _, job := range jobs {
 		if job != nil && c.changed[job.id] != job {
-			c.changed[job.id], c.order = job, append(c.order, job)
+			c.changed[job.id] = job
+			c.order = append(c.order, job)
 		}
 	}
 }

@@ -38,7 +38,9 @@ func (j *Jobs) Snapshot() *Snapshot {
 	s.progress = maps.Clone(j.timetable.progress) // first, since a tick is made again unless its job is there too
 	j.timetable.mu.Unlock()
 	j.mu.Lock()
-	chunks, open, ended := len(j.chunks), j.open.count, j.ended.count
+	chunks := len(j.chunks)
+	open := j.open.count
+	ended := j.ended.count
 	j.mu.Unlock()
 	s.open, s.ended = make([]place, 0, open+chunk), make([]place, 0, ended+chunk)
 	for n := range chunks {
@@ -117,7 +119,8 @@ func (j *Jobs) nextPage(places []place) (ids []ID, rest []place) {
 	records := map[location]bool{}
 	for size := 0; len(places) > 0 && len(ids) < stepJobs && size < stepBytes && len(records) < pageRecords; places = places[1:] {
 		if e := j.at(places[0].slot); e.created == places[0].created {
-			ids, size = append(ids, e.id), size+int(e.stored.size)
+			ids = append(ids, e.id)
+			size += int(e.stored.size)
 			records[location{seq: e.stored.seq, ended: e.stored.ended}] = true
 		}
 	}

@@ -103,7 +103,8 @@ func (x *index) laneNumber(queue string) uint32 {
 		for s := range l.byState {
 			l.byState[s] = newMarks()
 		}
-		n, x.lanes = uint32(len(x.lanes)), append(x.lanes, l)
+		n = uint32(len(x.lanes))
+		x.lanes = append(x.lanes, l)
 		x.named[l.name] = n
 	}
 	return n
@@ -119,7 +120,8 @@ func (x *index) allot(id ID) slot {
 		x.chunks = append(x.chunks, make([]entry, chunk))
 	}
 	s := x.spare[len(x.spare)-1]
-	x.spare, x.byID[id] = x.spare[:len(x.spare)-1], s
+	x.spare = x.spare[:len(x.spare)-1]
+	x.byID[id] = s
 	return s
 }
 
@@ -143,7 +145,8 @@ func (x *index) apply(j *Job, at location, now int64) (void *run) {
 	e, r := x.at(s), x.runs[s]
 	*e, x.latest = entry{j.summary, at, x.laneNumber(j.Queue)}, max(x.latest, j.created)
 	if r != nil {
-		if void = r.stored(e); r.over {
+		void = r.stored(e)
+		if r.over {
 			delete(x.runs, s)
 		} else {
 			e.state = r.state
@@ -169,7 +172,8 @@ func (x *index) remove(s slot) {
 	x.count(s, -1)
 	x.unlist(s)
 	delete(x.byID, x.at(s).id)
-	*x.at(s), x.spare = entry{}, append(x.spare, s)
+	*x.at(s) = entry{}
+	x.spare = append(x.spare, s)
 }
 
 // count adds an entry to the totals and the keys, or with -1 takes it off.
@@ -180,7 +184,8 @@ func (x *index) count(s slot, n int) {
 	} else {
 		x.open.add(n, size)
 		x.lanes[e.lane].backlog.add(n, size)
-		if x.live[e.stored.seq] += n; x.live[e.stored.seq] == 0 {
+		x.live[e.stored.seq] += n
+		if x.live[e.stored.seq] == 0 {
 			delete(x.live, e.stored.seq)
 		}
 	}
@@ -235,7 +240,8 @@ func (x *index) list(s slot, now int64) {
 func (x *index) unlist(s slot) {
 	e := x.at(s)
 	l := x.lanes[e.lane]
-	if l.byState[e.state].Delete(mark{e.created, s}); !e.state.hasEnded() && x.runs[s] == nil {
+	l.byState[e.state].Delete(mark{e.created, s})
+	if !e.state.hasEnded() && x.runs[s] == nil {
 		l.ready.Delete(e.turn(s))
 		x.waiting.Delete(mark{e.due, s})
 	}

@@ -105,7 +105,8 @@ func (j *Job) record(e event) {
 	if j.history = append(j.history, e); len(j.history) > firstEvents+lastEvents {
 		j.history = slices.Delete(j.history, firstEvents, len(j.history)-lastEvents)
 	}
-	if j.state, j.version = e.state, j.version+1; e.state.hasEnded() {
+	j.state, j.version = e.state, j.version+1
+	if e.state.hasEnded() {
 		j.due = e.at
 	}
 }
@@ -216,9 +217,15 @@ func tombstoneOf(s *summary) (w pack.Writer) {
 // readHead reads up to the queue's name, which is empty for a tombstone. The job borrows from the reader.
 func (j *Job) readHead(r *pack.Reader) {
 	copy(j.id[:], r.Bytes())
-	j.version, j.attempts, j.forgiven = uint32(r.Int()), int32(r.Int()), int32(r.Int())
-	j.state, j.priority, j.created = state(r.Int())%states, uint8(r.Int()), r.Int()
-	j.since, j.due, j.timeout = j.created+r.Int(), j.created+r.Int(), time.Duration(r.Int())
+	j.version = uint32(r.Int())
+	j.attempts = int32(r.Int())
+	j.forgiven = int32(r.Int())
+	j.state = state(r.Int()) % states
+	j.priority = uint8(r.Int())
+	j.created = r.Int()
+	j.since = j.created + r.Int()
+	j.due = j.created + r.Int()
+	j.timeout = time.Duration(r.Int())
 	for _, h := range [...]*dedupe.Hash{&j.line, &j.once, &j.unique, &j.owner, &j.caller, &j.fingerprint} {
 		copy(h[:], r.Bytes())
 	}
@@ -241,7 +248,12 @@ func (j *Job) UnmarshalBinary(stored []byte) error {
 func decodeJob(stored []byte) *Job {
 	j, r := new(Job), &pack.Reader{Rest: stored}
 	j.readHead(r)
-	j.key, j.Route, j.payload, j.progress, j.result, j.failure = r.Borrowed(), r.Borrowed(), r.Bytes(), r.Bytes(), readResult(r), r.Borrowed()
+	j.key = r.Borrowed()
+	j.Route = r.Borrowed()
+	j.payload = r.Bytes()
+	j.progress = r.Bytes()
+	j.result = readResult(r)
+	j.failure = r.Borrowed()
 	n := r.Count()
 	j.history = make([]event, n, n+2)
 	for i := range j.history {

@@ -186,7 +186,9 @@ func (j *Jobs) DeleteQueue(name, by string) (client.Queue, error) {
 	if err != nil {
 		return client.Queue{}, err
 	}
-	was, before, inFile := q.describe(), *q.settings.Load(), j.config.Load().Queues[name] != nil
+	was := q.describe()
+	before := *q.settings.Load()
+	inFile := j.config.Load().Queues[name] != nil
 	cutoff, closing := micros(), before
 	if !inFile {
 		cutoff, closing.Detached = math.MaxInt64, beingDeleted
@@ -237,12 +239,16 @@ func (j *Jobs) Queues() client.Queues {
 func (q *queue) describe() client.Queue {
 	s := q.settings.Load()
 	d := client.Queue{GroupState: s.State(q.name)}
-	if d.InFlight, d.Totals = q.dispatcher.Counts().Describe(); s.Detached == "" {
+	d.InFlight, d.Totals = q.dispatcher.Counts().Describe()
+	if s.Detached == "" {
 		d.QueueKeys = s.Config.Keys()
 	}
 	q.jobs.mu.Lock()
 	defer q.jobs.mu.Unlock()
-	d.Backlog, d.BacklogBytes, d.Dead, d.States = q.lane.backlog.count, q.lane.backlog.bytes, q.lane.byState[failed].Len(), map[client.State]int{}
+	d.Backlog = q.lane.backlog.count
+	d.BacklogBytes = q.lane.backlog.bytes
+	d.Dead = q.lane.byState[failed].Len()
+	d.States = map[client.State]int{}
 	for s, all := range q.lane.byState {
 		d.States[stateNames[s]] = all.Len()
 		if first, found := all.Min(); found && state(s) != scheduled && !state(s).hasEnded() {

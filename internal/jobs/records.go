@@ -125,7 +125,8 @@ func (j *Jobs) newest(queue string, wanted int, before int64, limit int) (ids []
 		if i == limit || size > pageBytes {
 			return ids, found[i-1].rank, nil
 		}
-		ids, size = append(ids, j.at(m.slot).id), size+int(j.at(m.slot).stored.size)
+		ids = append(ids, j.at(m.slot).id)
+		size += int(j.at(m.slot).stored.size)
 	}
 	return ids, 0, nil
 }
@@ -181,7 +182,10 @@ func (j *Jobs) Retry(id, by string) (*Job, error) {
 		if other, err := c.holder(job.unique); other != nil || err != nil {
 			return cmp.Or(err, error(errNotUnique))
 		}
-		job.forgiven, job.since, job.due, job.status = job.attempts, c.now, c.now, status{}
+		job.forgiven = job.attempts
+		job.since = c.now
+		job.due = c.now
+		job.status = status{}
 		job.record(event{at: c.now, state: queued, by: by})
 		c.claim(job)
 		c.put(job)

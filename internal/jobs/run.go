@@ -52,15 +52,18 @@ func (r *run) overlay(j *Job, all bool) {
 			j.attempts, j.progress = int32(r.attempts), r.progress
 			return
 		}
-		if j.record(e); e.state == retrying {
+		j.record(e)
+		if e.state == retrying {
 			j.due = r.due
 		}
 	}
 	if r.progress != nil {
 		j.progress = r.progress
 	}
-	if j.attempts = int32(r.attempts); len(r.events) > 0 {
-		if j.result, j.failure = r.result, r.failure; j.Route != "" {
+	j.attempts = int32(r.attempts)
+	if len(r.events) > 0 {
+		j.result, j.failure = r.result, r.failure
+		if j.Route != "" {
 			j.result = j.result.asReply()
 		}
 	}
@@ -71,7 +74,8 @@ func (r *run) stored(e *entry) (void *run) {
 	if n := min(int(e.version)-int(r.version), len(r.events)); n > 0 {
 		r.version, r.events = r.version+uint32(n), slices.Clone(r.events[n:])
 	}
-	if r.over = e.stored.ended || r.released && len(r.events) == 0; r.over && !r.released {
+	r.over = e.stored.ended || r.released && len(r.events) == 0
+	if r.over && !r.released {
 		return r
 	}
 	return nil
@@ -138,7 +142,8 @@ func (q *queue) Lingers(t *task, verdict delivery.Verdict) {
 	switch {
 	case r.over:
 	case verdict == delivery.Untried:
-		if r.attempt, r.attempts = (event{}), t.Attempts; r.attempts > int(j.at(r.slot).forgiven) || len(r.events) > 0 {
+		r.attempt, r.attempts = (event{}), t.Attempts
+		if r.attempts > int(j.at(r.slot).forgiven) || len(r.events) > 0 {
 			r.setState(retrying)
 		} else {
 			r.setState(queued)
@@ -160,7 +165,12 @@ func (r *run) conclude(to state) {
 		end.error = t.Error
 	}
 	r.result, _ = t.Result.(*Result)
-	r.events, r.attempt, r.attempts, r.due, r.failure, r.abort = append(r.events, end), event{}, t.Attempts, t.Due.UnixMicro(), end.error, nil
+	r.events = append(r.events, end)
+	r.attempt = event{}
+	r.attempts = t.Attempts
+	r.due = t.Due.UnixMicro()
+	r.failure = end.error
+	r.abort = nil
 	if j := r.queue.jobs; !r.dirty {
 		r.dirty, j.dirty = true, append(j.dirty, r)
 	}

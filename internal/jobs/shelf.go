@@ -32,7 +32,8 @@ type shelf struct {
 func (s *shelf) keep(seq uint64, data []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.size += len(data) + recordCost; s.young == nil || s.size > generation {
+	s.size += len(data) + recordCost
+	if s.young == nil || s.size > generation {
 		s.young, s.old, s.size = map[uint64][]byte{}, s.young, len(data)
 	}
 	s.young[seq] = data
@@ -90,8 +91,10 @@ func (s *shelf) scan(found map[uint64][]byte, first, last uint64, ahead bool) er
 		if _, wanted := found[r.Seq]; wanted {
 			found[r.Seq] = r.Data
 		}
-		if s.keepMissed(r.Seq, r.Data); r.Seq > last {
-			if beyond += len(r.Data) + recordCost; beyond > readAhead {
+		s.keepMissed(r.Seq, r.Data)
+		if r.Seq > last {
+			beyond += len(r.Data) + recordCost
+			if beyond > readAhead {
 				break
 			}
 		}

@@ -160,7 +160,8 @@ func (s snapshot) complete(job *Job, v view) {
 		return
 	}
 	if s.run != nil {
-		if s.run.overlay(job, v != toShow); s.run.attempt.at != 0 && v != toStore {
+		s.run.overlay(job, v != toShow)
+		if s.run.attempt.at != 0 && v != toStore {
 			job.record(s.run.attempt)
 		}
 	}

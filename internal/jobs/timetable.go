@@ -95,7 +95,8 @@ func (t *timetable) tick(ctx context.Context, j *Jobs, name string, s *config.Sc
 		if status.Error != "" && t.status[name].Error == "" {
 			slog.Warn("a schedule's tick waits", "schedule", name, "error", err)
 		}
-		t.status[name], t.progress[name] = status, progress{s.Rule(), through}
+		t.status[name] = status
+		t.progress[name] = progress{s.Rule(), through}
 		t.mu.Unlock()
 	}
 }

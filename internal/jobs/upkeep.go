@@ -57,7 +57,8 @@ func (j *Jobs) failExpired() (more bool, err error) {
 		if len(ids) == 0 {
 			continue
 		}
-		more, err = true, errors.Join(err, j.endAll(ids, func(job *Job) event { return event{state: failed, error: policy.ExpiryError(job.failure)} }))
+		more = true
+		err = errors.Join(err, j.endAll(ids, func(job *Job) event { return event{state: failed, error: policy.ExpiryError(job.failure)} }))
 	}
 	return more, err
 }
@@ -73,7 +74,8 @@ func (j *Jobs) oldest(l *lane, by int64, passes func(slot) bool, in ...state) (i
 				return false
 			}
 			if passes(m.slot) {
-				ids, size = append(ids, j.at(m.slot).id), size+int(j.at(m.slot).stored.size)
+				ids = append(ids, j.at(m.slot).id)
+				size += int(j.at(m.slot).stored.size)
 			}
 			return true
 		})
@@ -124,7 +126,8 @@ func (j *Jobs) forget() (more bool, err error) {
 		j.mu.Lock()
 		defer j.mu.Unlock()
 		for _, at := range spent {
-			if j.endings.PopFront(); at.isOf(j.at(at.slot)) {
+			j.endings.PopFront()
+			if at.isOf(j.at(at.slot)) {
 				j.remove(at.slot)
 			}
 		}

@@ -116,7 +116,8 @@ func (q *queue) settle(receipts []string, outcome delivery.Outcome) {
 func (j *Jobs) Settle(name string, receipts []string, outcome delivery.Outcome, results map[string]json.RawMessage) (client.Extended, error) {
 	return j.answer(name, receipts, func(*run) {}, func(q *queue) ([]string, error) {
 		return q.dispatcher.Settle(receipts, func(i int) delivery.Outcome {
-			if outcome.Result = nil; results[receipts[i]] != nil {
+			outcome.Result = nil
+			if results[receipts[i]] != nil {
 				outcome.Result = &Result{Body: results[receipts[i]]}
 			}
 			return outcome
@@ -180,14 +181,16 @@ func (p pusher) Deliver(ctx context.Context, taken []delivery.Attempt[*run]) []d
 	var write *Write
 	if job.Route != "" {
 		write = decodeWrite(job.payload)
-		work.Request, work.Values = write.request(), fill.From(write.Header, write.Body, config.JobParams, job.Queue, work.ID, job.key)
+		work.Request = write.request()
+		work.Values = fill.From(write.Header, write.Body, config.JobParams, job.Queue, work.ID, job.key)
 	} else {
 		work.Header = exchange.Header{{Name: "Content-Type", Value: "application/json"}, {Name: "Weir-Queue", Value: job.Queue}}
 		work.Header.AddTrace(job.trace)
 		work.Values = fill.From(nil, job.payload, config.JobParams, job.Queue, work.ID, job.key)
 	}
 	outcome, reply := p.Send(ctx, work)
-	if outcome.Result = resultOf(reply, write != nil); write != nil && outcome.Verdict == delivery.Done {
+	outcome.Result = resultOf(reply, write != nil)
+	if write != nil && outcome.Verdict == delivery.Done {
 		asked := &exchange.Request{Method: write.Method, Site: cmp.Or(write.Header.Get(exchange.ForwardedHost), write.Host), Target: write.Asked}
 		p.jobs.outlets.Invalidate(asked, &exchange.Response{Header: reply.Header})
 	}

@@ -144,7 +144,8 @@ func (r *Result) shown() []byte {
 }
 
 func (r *Result) appendTo(w *pack.Writer) {
-	if w.Bool(r != nil); r != nil {
+	w.Bool(r != nil)
+	if r != nil {
 		w.Int(int64(r.Status))
 		message.WriteHeader(w, r.Header)
 		w.Bytes(r.Body)

@@ -58,11 +58,13 @@ func TestARecordGivesBackItsMessagesInTheirPlaces(t *testing.T) {
 		}
 		got := []*Message{}
 		for stored := range In(record) {
-			if got = append(got, nil); len(stored) > 0 {
+			got = append(got, nil)
+			if len(stored) > 0 {
 				got[len(got)-1] = stored.Decode()
 			}
 		}
-		if clear(record); !reflect.DeepEqual(got, want) { // from which they borrow nothing
+		clear(record)
+		if !reflect.DeepEqual(got, want) { // from which they borrow nothing
 			t.Fatalf("got  %+v\nwant %+v", got, want)
 		}
 	}

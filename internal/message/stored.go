@@ -36,7 +36,8 @@ func Append(record []byte, m *Message) []byte {
 	WriteHeader(&w, m.Header)
 	w.Bool(m.IsJSON)
 	w.Bytes(m.Data)
-	if w.String(m.To); m.To != "" {
+	w.String(m.To)
+	if m.To != "" {
 		w.Int(int64(m.Attempts))
 		w.String(m.Error)
 		w.Time(m.At)

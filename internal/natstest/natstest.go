@@ -45,7 +45,8 @@ func (s *Server) Restart() {
 	if s.running, err = server.NewServer(s.options.Clone()); err != nil {
 		s.t.Fatal(err)
 	}
-	if s.running.Start(); !s.running.ReadyForConnections(30 * time.Second) {
+	s.running.Start()
+	if !s.running.ReadyForConnections(30 * time.Second) {
 		s.t.Fatal("NATS has not become ready")
 	}
 }

@@ -57,7 +57,8 @@ func (current listeners) closeExcept(kept listeners) {
 // handOver serves the listeners that are new in next, and closes those that it lacks.
 func (current *listeners) handOver(next listeners, serve func(net.Listener)) {
 	for _, l := range next {
-		if l.TLS.Store(l.address.TLS); !current.has(l) {
+		l.TLS.Store(l.address.TLS)
+		if !current.has(l) {
 			serve(l.Listener)
 		}
 	}

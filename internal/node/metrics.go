@@ -13,7 +13,9 @@ func (n *Node) register(r *metrics.Registry) {
 	r.WatchWorks(func() (status client.Status, runsHere bool) {
 		if runsHere = n.state.desk.Here() != nil; runsHere {
 			works := n.state.desk.Report()
-			status.Bus, status.Queues, status.Schedules = works.Bus, works.Queues, works.Schedules
+			status.Bus = works.Bus
+			status.Queues = works.Queues
+			status.Schedules = works.Schedules
 		}
 		return status, runsHere
 	})

@@ -206,7 +206,8 @@ func (n *Node) Shutdown(ctx context.Context) {
 func (n *Node) closeAPI() {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
-	if n.apiListeners.closeExcept(nil); n.api != nil {
+	n.apiListeners.closeExcept(nil)
+	if n.api != nil {
 		n.api.Drain(ctx)
 	}
 	n.api = nil
@@ -246,10 +247,16 @@ func (n *Node) Status() client.Status {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	status := n.gateway.Status()
-	status.Version, status.Started, status.Loaded = n.version, n.started, n.loaded
+	status.Version = n.version
+	status.Started = n.started
+	status.Loaded = n.loaded
 	status.Listen, status.Connections = n.listeners.addresses(), n.clients.Connections()
-	status.Switches, status.Stores, status.Filters = n.state.switches.List(), n.state.stores.Status(), n.state.filters.Status()
-	status.Bus, status.Queues, status.Schedules = works.Bus, works.Queues, works.Schedules
+	status.Switches = n.state.switches.List()
+	status.Stores = n.state.stores.Status()
+	status.Filters = n.state.filters.Status()
+	status.Bus = works.Bus
+	status.Queues = works.Queues
+	status.Schedules = works.Schedules
 	status.Cluster = n.state.clusterStatus()
 	return status
 }

@@ -53,7 +53,8 @@ func (n *Node) open(cfg *config.Config, forwarded desk.Service) (err error) {
 		return err
 	}
 	s.site = &backup.Site{Folder: dir, Switches: s.switches, Filters: s.filters}
-	if s.desk = desk.New(cfg, engineFor(cfg.Bus), outlets{n}, forwarded); cfg.Bus.IsShared() {
+	s.desk = desk.New(cfg, engineFor(cfg.Bus), outlets{n}, forwarded)
+	if cfg.Bus.IsShared() {
 		return n.share(cfg)
 	}
 	return s.desk.Open(s.engine)

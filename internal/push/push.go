@@ -123,7 +123,8 @@ func (s *Sender) attempt(ctx context.Context, u *upstream.Upstream, req *exchang
 	start, whole := s.read(ctx, &resp.Body, max(int64(w.Keep), drained))
 	reply := &Reply{Status: resp.Status}
 	if w.Keep > 0 {
-		if reply.Header = resp.Header.Clone(); whole {
+		reply.Header = resp.Header.Clone()
+		if whole {
 			reply.Body = append([]byte{}, start...)
 		}
 	}
@@ -150,7 +151,9 @@ func (s *Sender) request(w Work) (req *exchange.Request, err error) {
 	if key, hashes := s.upstream.Affinity(); hashes {
 		req.Affinity = w.Lenient(key)
 	}
-	req.Start, req.Timeout, req.Impatient = clock.Now(), w.Timeout, w.Impatient
+	req.Start = clock.Now()
+	req.Timeout = w.Timeout
+	req.Impatient = w.Impatient
 	req.Header.Set(message.IdempotencyField, w.ID)
 	req.Header.Set("Weir-Attempt", strconv.Itoa(w.Attempt))
 	return req, err

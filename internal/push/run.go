@@ -42,7 +42,8 @@ func (r *run) note(status int, err error, wasOpen, isOpen bool) (outage bool, pa
 	if r.weight == 0 {
 		r.began = clock.Now()
 	}
-	if r.weight++; err != nil || isUnavailable(status) {
+	r.weight++
+	if err != nil || isUnavailable(status) {
 		r.weight += severity - 1
 	}
 	if !isOpen && r.weight >= warningRun && clock.Now().Sub(r.began) < slowFor {

@@ -138,10 +138,17 @@ func (b *Broker) launch(t testing.TB) {
 	defer out.Close()
 	// With a name from the start, RabbitMQ skips a trial of its distribution port, for which it listens everywhere.
 	node := exec.Command(filepath.Join(b.release.root, b.release.script), "-sname", nodeName, "-noinput", "-eval", evaluator)
-	node.Dir, node.Env, node.SysProcAttr = b.dir, b.env, storetest.DiesWithParent()
-	node.Stdout, node.Stderr, node.ExtraFiles = log, log, []*os.File{in, out}
+	node.Dir = b.dir
+	node.Env = b.env
+	node.SysProcAttr = storetest.DiesWithParent()
+	node.Stdout = log
+	node.Stderr = log
+	node.ExtraFiles = []*os.File{in, out}
 	must(t, node.Start())
-	b.node, b.orders, b.replies, b.lines = node, orders, replies, bufio.NewReader(replies)
+	b.node = node
+	b.orders = orders
+	b.replies = replies
+	b.lines = bufio.NewReader(replies)
 }
 
 // Kill ends the node at once, with SIGKILL.

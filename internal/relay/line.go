@@ -62,9 +62,12 @@ func (l *line) wrap(k kind, p *Parcel) frame {
 		l.out, l.piece = p.Body.Stream, make([]byte, pieceSize/16)
 		return f
 	}
-	f.data, f.length = p.Body.Bytes[:min(len(p.Body.Bytes), pieceSize)], int64(len(p.Body.Bytes))
+	f.data = p.Body.Bytes[:min(len(p.Body.Bytes), pieceSize)]
+	f.length = int64(len(p.Body.Bytes))
 	rest := p.Body.Bytes[len(f.data):]
-	l.out, l.piece, f.more = bytes.NewReader(rest), make([]byte, min(len(rest), pieceSize)), len(rest) > 0
+	l.out = bytes.NewReader(rest)
+	l.piece = make([]byte, min(len(rest), pieceSize))
+	f.more = len(rest) > 0
 	return f
 }
 
@@ -91,7 +94,8 @@ func (l *line) ask(f frame) (frame, error) {
 		case <-l.ctx.Done():
 			l.err = context.Cause(l.ctx)
 		case <-timer.C:
-			if l.heard, l.err = true, errBroken; l.client != nil {
+			l.heard, l.err = true, errBroken
+			if l.client != nil {
 				l.err = l.send(frame{kind: pings})
 			}
 		case f := <-l.frames:
@@ -114,7 +118,8 @@ func (l *line) answer(f frame) (isAnswer bool) {
 	case asksIfGone:
 		l.err = l.send(frame{kind: tellsIfGone, more: l.client.Gone()})
 	case unheard, hangsUp:
-		if l.err = errBroken; f.kind == unheard && !heard {
+		l.err = errBroken
+		if f.kind == unheard && !heard {
 			l.err = ErrNotTaken
 		}
 	case fails:
@@ -163,7 +168,8 @@ func (b *body) Read(p []byte) (int, error) {
 		b.unread, b.more = f.data, f.more
 	}
 	n := copy(p, b.unread)
-	if b.unread = b.unread[n:]; len(b.unread) == 0 && !b.more {
+	b.unread = b.unread[n:]
+	if len(b.unread) == 0 && !b.more {
 		return n, io.EOF
 	}
 	return n, nil

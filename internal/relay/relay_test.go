@@ -103,7 +103,8 @@ func TestAHandlerLearnsThatItsClientHasLeft(t *testing.T) {
 	defer leave()
 	near, _ := pair(t, func(caller exchange.Client, _ Parcel) (Parcel, bool) {
 		before := caller.Gone()
-		if leave(); before || !caller.Gone() {
+		leave()
+		if before || !caller.Gone() {
 			t.Error("it is gone at the wrong time")
 		}
 		return Parcel{}, true

@@ -61,7 +61,8 @@ func (s *Set) Apply(configs map[string]*config.Store) (stores map[string]*Store,
 	opened := make([]*Store, len(names))
 	var trying sync.WaitGroup
 	for i, name := range names {
-		if opened[i] = old[name]; opened[i] == nil || opened[i].config.Fingerprint() != configs[name].Fingerprint() {
+		opened[i] = old[name]
+		if opened[i] == nil || opened[i].config.Fingerprint() != configs[name].Fingerprint() {
 			trying.Go(func() { opened[i] = newStore(name, configs[name], s.memory) })
 		}
 	}
@@ -114,7 +115,8 @@ func (s *Set) keepSaving(ctx context.Context) {
 	defer close(s.stopped)
 	for wait := saveEvery; ctx.Err() == nil; {
 		clock.Sleep(ctx, wait, nil) // and saves once more when it has ended
-		if wait = saveEvery; s.save() != nil {
+		wait = saveEvery
+		if s.save() != nil {
 			slog.Error("cannot store how far the shared stores have been purged")
 			wait = time.Minute
 		}

@@ -76,7 +76,10 @@ func (s *Server) Restart() {
 	must(s.t, err)
 	defer log.Close()
 	cmd := exec.Command(s.command[0], s.command[1:]...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = s.dir, log, log, DiesWithParent()
+	cmd.Dir = s.dir
+	cmd.Stdout = log
+	cmd.Stderr = log
+	cmd.SysProcAttr = DiesWithParent()
 	must(s.t, cmd.Start())
 	exited := make(chan struct{})
 	s.process, s.exited = cmd.Process, exited

@@ -45,7 +45,8 @@ func (j *Journal) Append(records ...Record) error {
 		}
 		// On a shared engine a write that was given up may yet take the first one's place, and let the others in behind it.
 		atomic := n >= batchFrom && size/n < batchUnder || j.engine.shared != nil && len(parts) > 1
-		if size += n * recordOverhead; atomic {
+		size += n * recordOverhead
+		if atomic {
 			size *= 2
 		}
 		write := rand.Text()
@@ -60,7 +61,8 @@ func (j *Journal) Append(records ...Record) error {
 // split appends a record's messages.
 func (j *Journal) split(parts []*nats.Msg, r *Record, size int) []*nats.Msg {
 	first := &nats.Msg{Subject: j.prefix + r.Subject, Data: r.Data[:min(len(r.Data), size)], Header: nats.Header{}}
-	parts, r.more = append(parts, first), 0
+	parts = append(parts, first)
+	r.more = 0
 	for data := range slices.Chunk(r.Data[len(first.Data):], size) {
 		r.more++
 		first.Header.Set(partsHeader, strconv.Itoa(1+r.more))
@@ -157,7 +159,8 @@ func (e *Engine) send(ctx context.Context, msg *nats.Msg, final bool) (seq uint6
 func (j *Journal) note(r Record) {
 	j.bytes.Add(int64(len(r.Subject) + len(r.Data) + recordOverhead))
 	j.counting.Lock()
-	if j.counts[r.Subject]++; j.engine.shared != nil {
+	j.counts[r.Subject]++
+	if j.engine.shared != nil {
 		j.lasts[r.Subject] = r.Seq
 	}
 	j.counting.Unlock()

@@ -40,7 +40,10 @@ func Join(dir string, cfg *config.Cluster) (*Engine, error) {
 
 	e, err := embed(dir, true, func(o *server.Options) {
 		system := server.NewAccount(server.DEFAULT_SYSTEM_ACCOUNT)
-		o.ServerName, o.Accounts, o.SystemAccount, o.MaxPending = cfg.Name, []*server.Account{system}, system.Name, 256<<20
+		o.ServerName = cfg.Name
+		o.Accounts = []*server.Account{system}
+		o.SystemAccount = system.Name
+		o.MaxPending = 256 << 20
 		// A server of a cluster has to listen for clients. Only this process knows their password.
 		o.Host, o.Port = "127.0.0.1", server.RANDOM_PORT
 		o.Users = []*server.User{{Username: "weir", Password: password}, {Username: "system", Password: password, Account: system}}
@@ -59,7 +62,8 @@ func Join(dir string, cfg *config.Cluster) (*Engine, error) {
 	var firstAsked time.Time
 	asked := sync.OnceFunc(func() { firstAsked = time.Now() })
 	s.replicas = func() (wanted, fewest int) {
-		if asked(); time.Since(firstAsked) < gatherFor {
+		asked()
+		if time.Since(firstAsked) < gatherFor {
 			return size, size
 		}
 		return size, size/2 + 1

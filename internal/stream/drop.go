@@ -14,7 +14,8 @@ func (j *Journal) Trim(through uint64) (err error) {
 		err = j.drop(">", func(ctx context.Context) error {
 			first := min(j.first, through+1)
 			n, err := j.roomToDrop(int(through + 1 - first))
-			if done = first+uint64(n) > through; err != nil {
+			done = first+uint64(n) > through
+			if err != nil {
 				return err
 			}
 			return j.stream.Purge(ctx, jetstream.WithPurgeSequence(first+uint64(n)))
@@ -46,7 +47,8 @@ func (j *Journal) shift(subject string, n int, through uint64) (err error) {
 		err = j.drop(subject, func(ctx context.Context) error {
 			count := j.Count(subject)
 			some, err := j.roomToDrop(min(n, count))
-			if n = min(n, count) - some; err != nil {
+			n = min(n, count) - some
+			if err != nil {
 				return err
 			}
 			// With a sequence number in place of a count, the server would read every block that has the subject.

@@ -25,7 +25,9 @@ var electionsHastened = hastenElections()
 
 func hastenElections() bool {
 	linked := min(heartbeat, soonestElection, latestElection, quorumLostAfter, quorumCheckedEvery) > 0
-	heartbeat, soonestElection, latestElection = 250*time.Millisecond, 1500*time.Millisecond, 3*time.Second
+	heartbeat = 250 * time.Millisecond
+	soonestElection = 1500 * time.Millisecond
+	latestElection = 3 * time.Second
 	quorumLostAfter, quorumCheckedEvery = 3*time.Second, time.Second
 	return linked
 }

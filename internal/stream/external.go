@@ -40,7 +40,8 @@ func Connect(cfg *config.NATS) (*Engine, error) {
 	s, v := e.share(cfg.Namespace), &vetting{engine: e, config: cfg}
 	s.vet = v.vet
 	s.replicas = func() (wanted, fewest int) {
-		if wanted = 1; e.conn.ConnectedClusterName() != "" {
+		wanted = 1
+		if e.conn.ConnectedClusterName() != "" {
 			wanted = 3
 		}
 		wanted = cmp.Or(cfg.Replicas, wanted)

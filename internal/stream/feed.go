@@ -70,7 +70,8 @@ func Follow(e *Engine, name string, keep Keep, follower Follower) (*Feed, error)
 	f := &Feed{wake: make(chan struct{}, 1), done: make(chan struct{}), Began: make(chan struct{})}
 	f.current = NewTerm(e.open, errSilent)
 	f.sequence = e.Until(f.current.Lasts).sequence(logKind, name)
-	if f.config.MaxAge, f.config.MaxBytes = keep.Age, keep.Bytes; keep.Age == 0 {
+	f.config.MaxAge, f.config.MaxBytes = keep.Age, keep.Bytes
+	if keep.Age == 0 {
 		f.config.MaxMsgsPerSubject = 1
 	}
 	var err error
@@ -175,7 +176,8 @@ func (f *Feed) read(follower Follower, through uint64) error {
 }
 
 func (f *Feed) miss(follower Follower, through uint64) {
-	if f.at = through; follower.Missed != nil {
+	f.at = through
+	if follower.Missed != nil {
 		follower.Missed()
 	}
 }

@@ -85,7 +85,8 @@ func (h *host) mend() error {
 	h.log.fatal.Store(nil)
 	quiet := h.log.untilComplaint()
 	s.SetLogger(&h.log, false, false)
-	if h.server.Store(s); !h.run(s) {
+	h.server.Store(s)
+	if !h.run(s) {
 		h.broken.Store(s)
 		return cmp.Or(h.log.fatalError(), context.Cause(quiet), errors.New("it did not become ready"))
 	}

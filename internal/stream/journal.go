@@ -49,7 +49,9 @@ const (
 // OpenJournal returns the journal with this name, and makes it if need be.
 func OpenJournal(e *Engine, name string, use Use) (*Journal, error) {
 	j := &Journal{sequence: e.sequence(journalKind, name), lasts: map[string]uint64{}}
-	j.root, j.has, j.config.AllowAtomicPublish = j.prefix, j.hasAppended, true
+	j.root = j.prefix
+	j.has = j.hasAppended
+	j.config.AllowAtomicPublish = true
 	switch use {
 	case Latest:
 		j.config.MaxMsgsPerSubject = 1
@@ -126,7 +128,8 @@ func (j *Journal) change(bytes int, do func(context.Context) error) error {
 		if err := j.engine.attempt(0, j.reload); err != nil {
 			return j.mourn(err)
 		}
-		if j.unsure, j.lost = false, (time.Time{}); j.follower != nil && j.Last() != known {
+		j.unsure, j.lost = false, (time.Time{})
+		if j.follower != nil && j.Last() != known {
 			return ErrLateArrivals
 		}
 	}
@@ -184,13 +187,15 @@ func (j *Journal) recount(ctx context.Context, subject string) (jetstream.Stream
 	j.first = info.State.FirstSeq
 	j.counting.Lock()
 	defer j.counting.Unlock()
-	if delete(j.counts, subject); subject == ">" {
+	delete(j.counts, subject)
+	if subject == ">" {
 		j.counts = map[string]int{}
 	}
 	for name, n := range info.State.Subjects {
 		j.counts[strings.TrimPrefix(name, j.prefix)] = int(n)
 	}
-	if j.bytes.Store(int64(info.State.Bytes)); len(j.counts) == 0 { // which leaves a fence at most
+	j.bytes.Store(int64(info.State.Bytes))
+	if len(j.counts) == 0 { // which leaves a fence at most
 		j.bytes.Store(0)
 	}
 	if subject == ">" {

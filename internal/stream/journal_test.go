@@ -141,7 +141,8 @@ func TestAFollowerSeesOldAndNewRecordsOnce(t *testing.T) {
 	var seen []Record
 	d.must(d.Follow(1, func(r Record) { seen = append(seen, r) }))
 	d.must(d.Append(records[3:]...))
-	if d.compare(seen, records[1:]); d.engine.Stored() != 0 {
+	d.compare(seen, records[1:])
+	if d.engine.Stored() != 0 {
 		t.Error("bookkeeping counts as stored")
 	}
 }

@@ -86,7 +86,10 @@ func (l *logger) log(level slog.Level, format, text string) {
 	kind := particulars.ReplaceAllString(format, "")
 	for _, m := range misfits {
 		if m.complaint.MatchString(text) {
-			kind, text, l.misfit, l.misfitAt = m.meaning.Error(), m.meaning.Error()+": "+text, m.meaning, time.Now()
+			kind = m.meaning.Error()
+			text = m.meaning.Error() + ": " + text
+			l.misfit = m.meaning
+			l.misfitAt = time.Now()
 			break
 		}
 	}

@@ -22,7 +22,8 @@ func (j *Journal) Get(seq uint64) ([]byte, error) {
 func (s *sequence) lookUp(ask func(context.Context) (*jetstream.RawStreamMsg, error)) (r Record, err error) {
 	err = s.engine.ask(func(ctx context.Context) error {
 		msg, err := ask(ctx)
-		if r = (Record{}); errors.Is(err, jetstream.ErrMsgNotFound) {
+		r = Record{}
+		if errors.Is(err, jetstream.ErrMsgNotFound) {
 			return nil
 		} else if err != nil {
 			return err
@@ -60,7 +61,9 @@ func (j *Journal) Oldest(subject string, after uint64, n int) (records []Record,
 		if err != nil {
 			return nil, err
 		}
-		if records, size = append(records, r), size+len(r.Data); len(records) == n || size >= pageBytes {
+		records = append(records, r)
+		size += len(r.Data)
+		if len(records) == n || size >= pageBytes {
 			break
 		}
 	}

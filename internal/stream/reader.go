@@ -173,7 +173,8 @@ func statusError(msg *nats.Msg) error {
 
 func (r *Reader) take(records []Record, msg *nats.Msg) ([]Record, error) {
 	meta, err := msg.Metadata()
-	if r.delivered++; err != nil {
+	r.delivered++
+	if err != nil {
 		return records, err
 	}
 	if meta.Sequence.Consumer != r.delivered || meta.Sequence.Stream <= r.after {
@@ -188,7 +189,8 @@ func (r *Reader) take(records []Record, msg *nats.Msg) ([]Record, error) {
 
 // pass goes on to a record, and appends it unless it is beyond the end.
 func (r *Reader) pass(records []Record, record Record) []Record {
-	if r.after = record.end(); record.Seq > r.through {
+	r.after = record.end()
+	if record.Seq > r.through {
 		return records
 	}
 	return append(records, record)

@@ -27,7 +27,8 @@ func TestARequestEndsWhenItsBytesAreExactlyUsed(t *testing.T) {
 			t.Fatal(err)
 		}
 		records, err := r.request(ctx, readRecords, size)
-		if r.Close(); err != nil {
+		r.Close()
+		if err != nil {
 			t.Fatalf("with %d bytes: %d records and %v", size, len(records), err)
 		}
 		fitted = len(records) > 0

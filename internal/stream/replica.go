@@ -28,10 +28,12 @@ func (r *Reader) nextShared() (records []Record, err error) {
 		if len(records) > 0 {
 			return records, nil
 		}
-		if r.Close(); r.after >= r.through {
+		r.Close()
+		if r.after >= r.through {
 			return nil, nil
 		}
-		if r.singly = fewRecords; err != nil {
+		r.singly = fewRecords
+		if err != nil {
 			r.singly = manyRecords
 		}
 	}
@@ -44,7 +46,8 @@ func (r *Reader) nextShared() (records []Record, err error) {
 	}
 	records = r.pass(nil, next)
 	// Where a record replaces another, a replica's are not worth having.
-	if r.singly--; r.singly <= 0 && r.after+fewRecords < r.through && r.config.MaxMsgsPerSubject == 0 {
+	r.singly--
+	if r.singly <= 0 && r.after+fewRecords < r.through && r.config.MaxMsgsPerSubject == 0 {
 		if within(r.engine.calls(), replicaTimeout/2, r.open) != nil {
 			r.singly = manyRecords
 		}

@@ -63,7 +63,8 @@ func (e *Engine) sequence(k kind, name string) sequence {
 		s.config.Name, s.prefix = k.name+name, k.prefix+name+"."
 		s.folder = e.host.folderOf(s.config.Name)
 	} else {
-		s.config.Name, s.prefix = e.shared.namespace+"_"+k.shared+"_"+name, e.shared.namespace+"."+k.shared+"."+name+"."
+		s.config.Name = e.shared.namespace + "_" + k.shared + "_" + name
+		s.prefix = e.shared.namespace + "." + k.shared + "." + name + "."
 	}
 	s.config.Subjects = []string{s.prefix + ">"}
 	return s
@@ -84,7 +85,8 @@ func (s *sequence) declare(ctx context.Context) (err error) {
 	if has.Storage != jetstream.FileStorage || has.PersistMode != jetstream.DefaultPersistMode {
 		return fmt.Errorf("the stream %s is set to confirm what is not on disk", config.Name)
 	}
-	if config.Replicas = has.Replicas; has.MaxAge != config.MaxAge || max(has.MaxMsgs, 0) != config.MaxMsgs {
+	config.Replicas = has.Replicas
+	if has.MaxAge != config.MaxAge || max(has.MaxMsgs, 0) != config.MaxMsgs {
 		if _, err := js.UpdateStream(ctx, config); err != nil {
 			slog.Warn("a stream keeps its old limits until the next start", "stream", config.Name, "error", err)
 		}

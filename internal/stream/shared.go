@@ -33,7 +33,9 @@ type sharing struct {
 func (e *Engine) share(namespace string) *sharing {
 	s := &sharing{namespace: namespace, process: rand.Text()[:13], vet: func() error { return nil }}
 	open, end := context.WithCancelCause(context.Background())
-	e.open, s.close, e.shared = open, func() { end(errors.New("weir is stopping")) }, s
+	e.open = open
+	s.close = func() { end(errors.New("weir is stopping")) }
+	e.shared = s
 	s.replicated = NewTerm(open, errBehind)
 	return s
 }

@@ -26,7 +26,8 @@ func (e *Engine) tend(system nats.Option) {
 	for clock.Sleep(e.open, tendEvery, nil) {
 		h, s := e.host, e.host.server.Load()
 		if !s.JetStreamEnabled() || h.log.fatalError() != nil {
-			if h.broken.Store(s); h.hasRoom(maxBatchBytes) {
+			h.broken.Store(s)
+			if h.hasRoom(maxBatchBytes) {
 				slog.Warn("this node's store has failed, and is restarted", "error", h.mend())
 			}
 			continue

@@ -35,7 +35,8 @@ func (t *Term) Extend(until time.Time) {
 	if t.held.Err() != nil {
 		t.held, t.lapse = context.WithCancelCause(t.Lasts)
 	}
-	if t.until = until; t.timer == nil {
+	t.until = until
+	if t.timer == nil {
 		t.timer = time.AfterFunc(time.Until(until), func() { t.Held() })
 	} else {
 		t.timer.Reset(time.Until(until))

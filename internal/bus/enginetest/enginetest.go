@@ -187,12 +187,17 @@ func idempotencyKeys(r *Rig) {
 func fields(r *Rig) {
 	r.Declare("g", ">")
 	full := r.MakeKeyed("a.b", 0)
-	full.Key, full.Due, full.Body = "ключ 1", full.Published.Add(time.Hour+time.Microsecond), message.BodyOf([]byte(` {"n": 9007199254740993} `))
+	full.Key = "ключ 1"
+	full.Due = full.Published.Add(time.Hour + time.Microsecond)
+	full.Body = message.BodyOf([]byte(` {"n": 9007199254740993} `))
 	for _, name := range []string{"Nats-Msg-Id", "Nats-Rollup", "x-death", "CC", "X-Twice", "x-twice", "X-Twice"} { // all data, to any broker
 		full.Header = append(full.Header, exchange.Field{Name: name, Value: "é " + name}, exchange.Field{Name: "Empty"})
 	}
 	retried := *full // with the same id
-	retried.To, retried.Attempts, retried.Error, retried.At = "g", 3, "it said\n\x00no", full.Due.Add(time.Minute)
+	retried.To = "g"
+	retried.Attempts = 3
+	retried.Error = "it said\n\x00no"
+	retried.At = full.Due.Add(time.Minute)
 	sent := []*message.Message{full, &retried, r.Make("binary", 300), r.Make("empty", 0)}
 	ids := r.Publish(sent...)
 	for range 2 {
@@ -207,8 +212,11 @@ func fields(r *Rig) {
 
 // plain leaves out the differences that mean nothing.
 func plain(m message.Message) message.Message {
-	m.Published, m.Due, m.At = m.Published.UTC(), m.Due.UTC(), m.At.UTC()
-	m.Data, m.Header = append([]byte{}, m.Data...), append(exchange.Header{}, m.Header...)
+	m.Published = m.Published.UTC()
+	m.Due = m.Due.UTC()
+	m.At = m.At.UTC()
+	m.Data = append([]byte{}, m.Data...)
+	m.Header = append(exchange.Header{}, m.Header...)
 	return m
 }
 

@@ -88,7 +88,8 @@ func (w *walk) commit() {
 	messages := make([]*message.Message, pick(w, 1, 3, 12))
 	for i := range messages {
 		m := pick(w, w.Make, w.MakeKeyed)(pick(w, "a", "a", "b.x", "b.x.y", "c", "d"), pick(w, 0, 10, 100, 1000, 40_000))
-		if messages[i] = m; w.random.IntN(10) == 0 {
+		messages[i] = m
+		if w.random.IntN(10) == 0 {
 			m.To = pick(w, walkers...)
 		}
 		if m.Once != (dedupe.Key{}) {

@@ -162,7 +162,8 @@ func (r *Rig) Expect(name string, ids ...string) (deliveries []bus.Delivery) {
 		for len(g.ahead) == 0 {
 			var err error
 			g.ahead, err = g.Fetch()
-			if r.must(err); len(g.ahead) > 0 {
+			r.must(err)
+			if len(g.ahead) > 0 {
 				break
 			}
 			select {
@@ -174,7 +175,8 @@ func (r *Rig) Expect(name string, ids ...string) (deliveries []bus.Delivery) {
 		if got := g.ahead[0].ID; got != id {
 			r.t.Fatalf("%s has got %s in place of %s, after %d of %d messages", name, got, id, i, len(ids))
 		}
-		deliveries, g.ahead = append(deliveries, g.ahead[0]), g.ahead[1:]
+		deliveries = append(deliveries, g.ahead[0])
+		g.ahead = g.ahead[1:]
 	}
 	return deliveries
 }

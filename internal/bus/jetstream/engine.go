@@ -105,7 +105,8 @@ func (e *Engine) Declare(group string, topics topic.Patterns) (bus.Queue, error)
 
 func (e *Engine) add(group string, p position) *queue {
 	q := newQueue(e, group, p)
-	e.queues[group], e.numbered[p.number] = q, q
+	e.queues[group] = q
+	e.numbered[p.number] = q
 	return q
 }
 
@@ -183,7 +184,8 @@ func (e *Engine) pack(messages []*message.Message) (parcels []*parcel) {
 		p := open[a]
 		if p == nil || p.closed || p.size >= fullRecord {
 			p = &parcel{audience: a}
-			open[a], parcels = p, append(parcels, p)
+			open[a] = p
+			parcels = append(parcels, p)
 			for _, number := range a.members() {
 				if earlier := latest[number]; earlier != nil {
 					earlier.closed = true
@@ -191,7 +193,8 @@ func (e *Engine) pack(messages []*message.Message) (parcels []*parcel) {
 				latest[number] = p
 			}
 		}
-		p.messages, p.size = append(p.messages, m), p.size+m.Size()+len(m.To)
+		p.messages = append(p.messages, m)
+		p.size += m.Size() + len(m.To)
 	}
 	return parcels
 }
@@ -228,7 +231,8 @@ func (e *Engine) arrive(r stream.Record) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	s := e.segments.note(r)
-	if e.through = r.Seq; s.audience.isCarried() {
+	e.through = r.Seq
+	if s.audience.isCarried() {
 		return
 	}
 	shared := &arrival{Record: r}

@@ -25,7 +25,8 @@ func TestEngine(t *testing.T) {
 func snapshot(dir string) (files fstest.MapFS, err error) {
 	files, folder := fstest.MapFS{}, os.DirFS(dir)
 	return files, fs.WalkDir(folder, ".", func(path string, entry fs.DirEntry, err error) error {
-		if files[path] = (&fstest.MapFile{Mode: fs.ModeDir}); err == nil && !entry.IsDir() {
+		files[path] = (&fstest.MapFile{Mode: fs.ModeDir})
+		if err == nil && !entry.IsDir() {
 			files[path].Mode = 0
 			files[path].Data, err = fs.ReadFile(folder, path)
 		}

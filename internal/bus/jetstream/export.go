@@ -49,7 +49,8 @@ func (e *Engine) Export() bus.Export {
 			case r.left == 0 && r.tag != 0:
 				continue
 			case r.seq < next && d.early == nil:
-				d.open[r.seq], next = slices.Clone(r.open), r.seq
+				d.open[r.seq] = slices.Clone(r.open)
+				next = r.seq
 			default:
 				d.early = append(d.early, record{seq: r.seq, open: slices.Clone(r.open)})
 			}
@@ -134,7 +135,8 @@ func visitOpen(data []byte, shares []share, visit func(message.Stored, []string)
 				groups = append(groups, s.group)
 			}
 		}
-		if i++; len(groups) > 0 {
+		i++
+		if len(groups) > 0 {
 			if err := visit(stored, groups); err != nil {
 				return err
 			}

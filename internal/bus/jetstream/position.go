@@ -79,7 +79,9 @@ func (e *Engine) readPositions() error {
 		}
 		// A journal that has lost its end gives those sequence numbers out again, and their records must be read.
 		cut := p.through > last
-		p.through, p.last, p.touched = min(p.through, last), min(p.last, last), min(p.touched, last)
+		p.through = min(p.through, last)
+		p.last = min(p.last, last)
+		p.touched = min(p.touched, last)
 		e.add(group, p).changed = cut
 	}
 	e.through = min(e.saved, last)
@@ -97,8 +99,10 @@ func (e *Engine) saveAnd(look func()) (err error) {
 	var changed []*queue
 	e.mu.Lock()
 	for _, q := range e.queues {
-		if q.tidy(); q.changed {
-			records, changed = append(records, stream.Record{Subject: positionSubject(q.group), Data: q.encode()}), append(changed, q)
+		q.tidy()
+		if q.changed {
+			records = append(records, stream.Record{Subject: positionSubject(q.group), Data: q.encode()})
+			changed = append(changed, q)
 		}
 		q.changed = false
 	}

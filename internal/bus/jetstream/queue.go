@@ -87,10 +87,14 @@ func newQueue(e *Engine, group string, p position) *queue {
 }
 
 func (q *queue) arrive(r *arrival, count, bytes int) {
-	q.count, q.bytes, q.last, q.changed = q.count+count, q.bytes+bytes, r.Seq, true
+	q.count += count
+	q.bytes += bytes
+	q.last = r.Seq
+	q.changed = true
 	if q.behind = q.behind || q.freshBytes >= maxFresh || q.freshBytes > 0 && q.engine.freshBytes >= maxAllFresh; !q.behind {
 		q.engine.hold(r, 1)
-		q.fresh, q.freshBytes = append(q.fresh, r), q.freshBytes+len(r.Data)+freshCost
+		q.fresh = append(q.fresh, r)
+		q.freshBytes += len(r.Data) + freshCost
 	}
 	clock.Nudge(q.arrivals)
 }
@@ -121,7 +125,8 @@ func (q *queue) Fetch() (deliveries []bus.Delivery, err error) {
 	}
 	q.engine.mu.Lock()
 	defer q.engine.mu.Unlock()
-	q.records, q.fetched = append(q.records, records...), stored[len(stored)-1].Seq
+	q.records = append(q.records, records...)
+	q.fetched = stored[len(stored)-1].Seq
 	return q.tagAll(records), nil
 }
 
@@ -159,7 +164,8 @@ func (q *queue) takeFresh() []*arrival {
 	}
 	records := slices.Clone(q.fresh[:n])
 	q.fresh = slices.Delete(q.fresh, 0, n)
-	if q.behind = q.behind && q.fetched < q.last; q.behind && n == 0 {
+	q.behind = q.behind && q.fetched < q.last
+	if q.behind && n == 0 {
 		q.readingTo = q.last
 		q.reader = q.engine.messages.Read(q.fetched, q.last, q.engine.segments.filtersFor(q.number, q.fetched)...)
 	}
@@ -183,7 +189,9 @@ func (q *queue) reload() ([]bus.Delivery, error) {
 		loaded := record{open: r.open}
 		loaded.decode(data)
 		q.engine.mu.Lock()
-		r.messages, r.sizes, r.left = loaded.messages, loaded.sizes, loaded.left
+		r.messages = loaded.messages
+		r.sizes = loaded.sizes
+		r.left = loaded.left
 		q.engine.mu.Unlock()
 		records = append(records, r)
 	}
@@ -201,7 +209,8 @@ func (r *record) decode(data []byte) {
 		if i := len(r.messages); isNew || r.open.has(i) {
 			m, r.left = stored.Decode(), r.left+1
 		}
-		r.messages, r.sizes = append(r.messages, m), append(r.sizes, int32(len(stored)))
+		r.messages = append(r.messages, m)
+		r.sizes = append(r.sizes, int32(len(stored)))
 	}
 	if isNew {
 		r.open = fullBitmap(len(r.messages))
@@ -217,8 +226,10 @@ func (q *queue) tagAll(records []*record) []bus.Delivery {
 	for _, r := range records {
 		r.tag, r.passed = q.lastTag+1, q.passed
 		for i, m := range r.messages {
-			if q.lastTag++; m != nil {
-				deliveries, q.passed = append(deliveries, bus.Delivery{Message: m, Tag: q.lastTag}), q.passed+int(r.sizes[i])
+			q.lastTag++
+			if m != nil {
+				deliveries = append(deliveries, bus.Delivery{Message: m, Tag: q.lastTag})
+				q.passed += int(r.sizes[i])
 			}
 		}
 	}
@@ -242,7 +253,10 @@ func (q *queue) Ack(tags ...uint64) {
 		if i := int(tag - r.tag); i < len(r.messages) && r.messages[i] != nil {
 			r.messages[i], r.left = nil, r.left-1
 			r.open.clear(i)
-			q.count, q.bytes, q.touched, q.changed = q.count-1, q.bytes-int(r.sizes[i]), max(q.touched, r.origin), true
+			q.count--
+			q.bytes -= int(r.sizes[i])
+			q.touched = max(q.touched, r.origin)
+			q.changed = true
 		}
 	}
 }

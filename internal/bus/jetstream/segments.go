@@ -68,12 +68,14 @@ func segmentsOf(subjects []string, last uint64) segments {
 	runs := map[audience][]*segment{}
 	for _, subject := range subjects {
 		s := parseSegment(subject)
-		all.bySubject[subject], runs[s.audience] = s, append(runs[s.audience], s)
+		all.bySubject[subject] = s
+		runs[s.audience] = append(runs[s.audience], s)
 	}
 	for _, run := range runs {
 		slices.SortFunc(run, func(a, b *segment) int { return cmp.Compare(a.start, b.start) })
 		for i, s := range run {
-			if s.end = last; i+2 < len(run) {
+			s.end = last
+			if i+2 < len(run) {
 				s.end = run[i+2].start
 			}
 		}
@@ -107,7 +109,8 @@ func (all segments) note(r stream.Record) *segment {
 }
 
 func (all segments) forget(s *segment) {
-	if delete(all.bySubject, s.subject); all.growing[s.audience] == s {
+	delete(all.bySubject, s.subject)
+	if all.growing[s.audience] == s {
 		delete(all.growing, s.audience)
 	}
 }
@@ -117,7 +120,8 @@ func (all segments) filtersFor(number int, after uint64) (filters []string) {
 	seen := map[audience]bool{}
 	for _, s := range all.bySubject {
 		if !seen[s.audience] && s.end > after && !s.audience.isCarried() && slices.Contains(s.members, number) {
-			seen[s.audience], filters = true, append(filters, string(s.audience)+".*")
+			seen[s.audience] = true
+			filters = append(filters, string(s.audience)+".*")
 		}
 	}
 	return filters

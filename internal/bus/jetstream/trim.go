@@ -116,7 +116,12 @@ func (e *Engine) carry() error {
 				data = message.Append(data, m)
 			}
 			copies = append(copies, stream.Record{Subject: e.segments.subjectFor(carriedBy(q.number), len(data), e.through), Data: data})
-			moved = append(moved, func(seq uint64) { r.seq, r.passed, r.rounds, q.changed = seq, q.passed, 0, true })
+			moved = append(moved, func(seq uint64) {
+				r.seq = seq
+				r.passed = q.passed
+				r.rounds = 0
+				q.changed = true
+			})
 		}
 	}
 	e.mu.Unlock()
@@ -140,8 +145,11 @@ func (q *queue) stragglers() (old []*record) {
 				size += int(r.sizes[i])
 			}
 		}
-		if open, r.rounds = open+size, r.rounds+1; size > 0 && r.tag != 0 && r.origin <= q.touched && r.rounds > carryAfter {
-			old, own, oldest = append(old, r), own+size+len(r.messages), min(oldest, r.passed)
+		open, r.rounds = open+size, r.rounds+1
+		if size > 0 && r.tag != 0 && r.origin <= q.touched && r.rounds > carryAfter {
+			old = append(old, r)
+			own += size + len(r.messages)
+			oldest = min(oldest, r.passed)
 		}
 	}
 	if q.passed-oldest-open < max(carryFrom, carryRatio*own) {

@@ -142,7 +142,8 @@ func (c *consumer) receive(d *amqp.Delivery) {
 	case spent:
 		c.spent = append(c.spent, e.lease)
 	case fresh:
-		if c.tally.receive(e.size); c.gathering {
+		c.tally.receive(e.size)
+		if c.gathering {
 			c.gathered = append(c.gathered, e)
 			c.load.Add(1, e.size)
 		} else {
@@ -213,7 +214,8 @@ func (c *consumer) look() error {
 	}
 	// A queue that is too busy to count says this too. But 3.10 may not cancel the consumer of one that is replaced.
 	if state.Consumers == 0 {
-		if c.missed++; c.missed > maxMissed {
+		c.missed++
+		if c.missed > maxMissed {
 			return errCancelled
 		}
 		return nil
@@ -222,7 +224,8 @@ func (c *consumer) look() error {
 	c.setStalled(nil)
 	c.mu.Lock()
 	if c.gathering {
-		if c.quiet++; state.Messages > 0 {
+		c.quiet++
+		if state.Messages > 0 {
 			c.quiet = 0
 		} else if c.quiet > 2 {
 			c.endGathering()

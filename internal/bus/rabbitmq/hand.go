@@ -65,16 +65,20 @@ const (
 func (h *hand) take(e *entry, redelivered bool) finding {
 	var known *entry
 	if e.isOwn() {
-		if known = h.own[e.serial]; h.gone[e.serial] || h.longGone[e.serial] {
+		known = h.own[e.serial]
+		if h.gone[e.serial] || h.longGone[e.serial] {
 			return spent
 		}
 	} else if alike := h.strays[e.digest]; len(alike) > 0 && redelivered {
-		known, h.strays[e.digest] = alike[0], alike[1:]
+		known = alike[0]
+		h.strays[e.digest] = alike[1:]
 	}
 	switch {
 	case known == nil:
 		h.lastTag++
-		if e.Tag, h.entries[h.lastTag] = h.lastTag, e; e.isOwn() {
+		e.Tag = h.lastTag
+		h.entries[h.lastTag] = e
+		if e.isOwn() {
 			h.own[e.serial] = e
 		}
 		return fresh
@@ -90,7 +94,8 @@ func (h *hand) ack(tag uint64) *entry {
 	e := h.entries[tag]
 	if e != nil {
 		delete(h.entries, tag)
-		if e.acked = true; e.isOwn() {
+		e.acked = true
+		if e.isOwn() {
 			delete(h.own, e.serial)
 			h.gone[e.serial] = true
 		}

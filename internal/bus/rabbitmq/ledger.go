@@ -45,7 +45,8 @@ func (l *ledger) update(group string, change func(*record)) error {
 	defer l.writing.Unlock()
 	old := l.get(group)
 	r := old
-	if change(&r); reflect.DeepEqual(r, old) {
+	change(&r)
+	if reflect.DeepEqual(r, old) {
 		return nil
 	}
 	var err error
@@ -57,7 +58,8 @@ func (l *ledger) update(group string, change func(*record)) error {
 	if err == nil {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		if l.records[group] = r; r.Site == "" {
+		l.records[group] = r
+		if r.Site == "" {
 			delete(l.records, group)
 		}
 	}

@@ -65,7 +65,8 @@ func (e *Engine) connect(l *link, try int) (*connection, error) {
 
 // attend offers a connection, and returns why it has ended.
 func (l *link) attend(conn *connection) error {
-	closed, blocks := conn.NotifyClose(make(chan *amqp.Error, 1)), conn.NotifyBlocked(make(chan amqp.Blocking, 1))
+	closed := conn.NotifyClose(make(chan *amqp.Error, 1))
+	blocks := conn.NotifyBlocked(make(chan amqp.Blocking, 1))
 	l.set(linkState{conn: conn})
 	for block := range blocks {
 		state := linkState{conn: conn}

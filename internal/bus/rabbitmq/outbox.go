@@ -43,7 +43,8 @@ func (o *outbox) add(messages []routed) error {
 			continue
 		}
 		if len(records) == 0 || len(w) >= fullRecord {
-			w, records = nil, append(records, stream.Record{Subject: "flight"})
+			w = nil
+			records = append(records, stream.Record{Subject: "flight"})
 			messages[0].serial.write(&w)
 		}
 		m.serial.write(&w)

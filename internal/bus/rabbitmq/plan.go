@@ -140,7 +140,12 @@ func (q *queue) bind(conn *connection, keys []string) error {
 			slog.Error("a group has a new queue; its backlog stays in the old one, and returns with the old queue_prefix", "group", q.group, "old", old.Site, "new", q.site)
 		}
 		note := func(keys []string) error {
-			return e.ledger.update(q.group, func(r *record) { r.Site, r.Mark, r.Exchange, r.Bindings = q.site, e.mark, exchange, keys })
+			return e.ledger.update(q.group, func(r *record) {
+				r.Site = q.site
+				r.Mark = e.mark
+				r.Exchange = exchange
+				r.Bindings = keys
+			})
 		}
 		both := slices.Compact(slices.Sorted(slices.Values(slices.Concat(kept, keys))))
 		if err := note(both); err != nil {

@@ -74,7 +74,8 @@ func (e *Engine) publishingTrouble() error {
 		return nil
 	}
 	// One that a crash has cut off is worth a short wait, just after the start.
-	if clock.Sleep(e.running, time.Until(e.started.Add(e.patience/4)), f.done); !f.isOver() {
+	clock.Sleep(e.running, time.Until(e.started.Add(e.patience/4)), f.done)
+	if !f.isOver() {
 		return errors.New("RabbitMQ has not confirmed an earlier publish")
 	}
 	return nil
@@ -125,7 +126,8 @@ func (e *Engine) address(messages []*message.Message) []routed {
 	all := make([]routed, len(messages))
 	for i, m := range messages {
 		e.serial.n++
-		if all[i] = (routed{m, e.serial, m.For}); m.To != "" {
+		all[i] = routed{m, e.serial, m.For}
+		if m.To != "" {
 			all[i].groups = []string{m.To}
 		} else if m.For == nil {
 			all[i].groups = e.route(m.Topic)
@@ -166,7 +168,10 @@ func (e *Engine) land(f *flight, err error) {
 	if e.running.Err() == nil { // or else the next start finishes it
 		e.outbox.land()
 	}
-	f.messages, f.parcels, f.queues, f.err = nil, nil, nil, err
+	f.messages = nil
+	f.parcels = nil
+	f.queues = nil
+	f.err = err
 	close(f.done)
 }
 

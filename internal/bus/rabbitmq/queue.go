@@ -118,7 +118,9 @@ func (q *queue) takeReady() (deliveries []bus.Delivery, wait time.Duration) {
 	}
 	if taken.Count > 0 {
 		clear(q.ready[:taken.Count])
-		q.ready, q.readyBytes, q.stirredAt = q.ready[taken.Count:], q.readyBytes-taken.Bytes, time.Now()
+		q.ready = q.ready[taken.Count:]
+		q.readyBytes -= taken.Bytes
+		q.stirredAt = time.Now()
 		clock.Nudge(q.work)
 	}
 	if state, _ := q.sent.get(); state.fault == nil && (q.tally.away.Count > q.tally.flying || len(q.gathered) > 0) {
@@ -130,7 +132,8 @@ func (q *queue) takeReady() (deliveries []bus.Delivery, wait time.Duration) {
 // release offers entries to the bus. It needs the lock.
 func (q *queue) release(entries ...*entry) {
 	for _, e := range entries {
-		q.ready, q.readyBytes = append(q.ready, e), q.readyBytes+e.size
+		q.ready = append(q.ready, e)
+		q.readyBytes += e.size
 	}
 	clock.Nudge(q.arrivals)
 	clock.Nudge(q.landed)
@@ -146,7 +149,8 @@ func (q *queue) Ack(tags ...uint64) {
 	q.unsent = slices.Grow(q.unsent, len(tags))
 	for _, tag := range tags {
 		if e := q.hand.ack(tag); e != nil {
-			if q.tally.near.Add(-1, e.size); e.lease != 0 {
+			q.tally.near.Add(-1, e.size)
+			if e.lease != 0 {
 				q.unsent = append(q.unsent, e)
 			}
 		}

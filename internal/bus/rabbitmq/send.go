@@ -90,9 +90,11 @@ func (e *Engine) sendSome(f *flight, parcels []parcel) (left []parcel, err error
 	rejected, mended := false, map[*queue]bool{}
 	for i, p := range parcels {
 		if len(missing) > 0 && p.queue != nil && missing[p.queue.site.door()] {
-			left, mended[p.queue] = append(left, p), true
+			left = append(left, p)
+			mended[p.queue] = true
 		} else if i >= len(confirms) || !confirms[i].Acked() {
-			left, rejected = append(left, p), true
+			left = append(left, p)
+			rejected = true
 		}
 	}
 	for q := range mended {

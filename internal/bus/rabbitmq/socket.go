@@ -39,7 +39,8 @@ func (s *socket) Close() error {
 func (s *socket) Write(p []byte) (int, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.held = append(s.held, p...); s.corked && len(s.held) < maxCorked {
+	s.held = append(s.held, p...)
+	if s.corked && len(s.held) < maxCorked {
 		return len(p), nil
 	}
 	return len(p), s.flush()
@@ -50,7 +51,8 @@ func (s *socket) Write(p []byte) (int, error) {
 func (s *socket) cork(corked bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.corked = corked; len(s.held) > 0 && s.flush() != nil {
+	s.corked = corked
+	if len(s.held) > 0 && s.flush() != nil {
 		s.Close() // which the reader finds
 	}
 }

@@ -37,7 +37,8 @@ func (t *tally) receive(size int) {
 	t.near.Add(1, size)
 	t.typical += (size - t.typical) / 8
 	t.stirred++
-	if t.away.Add(-1, size); t.away.Count <= 0 {
+	t.away.Add(-1, size)
+	if t.away.Count <= 0 {
 		t.away = delivery.Load{}
 	} else if t.away.Bytes <= 0 {
 		t.away.Bytes = t.away.Count * t.typical
@@ -50,7 +51,8 @@ func (t *tally) count(ready int) {
 	if n < t.away.Count {
 		size = t.away.Bytes / t.away.Count
 	}
-	if t.away.Add(n-t.away.Count, size); n == 0 {
+	t.away.Add(n-t.away.Count, size)
+	if n == 0 {
 		t.away.Bytes = 0
 	}
 	t.stirred = 0
@@ -70,7 +72,9 @@ const (
 
 func (t *tallies) load(store *stream.Engine) error {
 	table, rows, err := stream.LoadTable[map[string]delivery.Load](store, "backlogs")
-	t.table, t.found, t.saved = table, rows[talliesRow], maps.Clone(rows[talliesRow])
+	t.table = table
+	t.found = rows[talliesRow]
+	t.saved = maps.Clone(rows[talliesRow])
 	return err
 }
 

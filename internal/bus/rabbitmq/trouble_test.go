@@ -222,7 +222,8 @@ func alarm(r *rig) {
 	r.Await(func() error { // the broker may take one more before it blocks
 		refused = r.MakeKeyed("a", 1)
 		err := r.Engine.Publish([]*message.Message{refused, r.Make("b", int(config.MaxMessage))})
-		if waiting = append(waiting, refused.ID); err == nil {
+		waiting = append(waiting, refused.ID)
+		if err == nil {
 			return errors.New("publishes are confirmed")
 		} else if !strings.Contains(err.Error(), "low on memory") {
 			r.t.Fatal(err)

@@ -25,7 +25,8 @@ func (w *watched[T]) get() (T, <-chan struct{}) {
 func (w *watched[T]) update(change func(*T)) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if change(&w.value); w.changed != nil {
+	change(&w.value)
+	if w.changed != nil {
 		close(w.changed)
 		w.changed = nil
 	}

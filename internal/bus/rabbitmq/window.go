@@ -74,7 +74,8 @@ func (c *consumer) ack(tags []uint64) error {
 	slices.Sort(tags)
 	l, last := &c.leases, uint64(0)
 	for _, tag := range tags {
-		if l.above[tag] = true; tag >= c.window.first {
+		l.above[tag] = true
+		if tag >= c.window.first {
 			c.window.open--
 		}
 	}
