@@ -8,7 +8,6 @@ import (
 	"errors"
 	"io"
 	"log/slog"
-	"net/http"
 	"sync"
 	"time"
 
@@ -19,6 +18,7 @@ import (
 	"github.com/weirproxy/weir/internal/filter"
 	"github.com/weirproxy/weir/internal/jobs"
 	"github.com/weirproxy/weir/internal/message"
+	"github.com/weirproxy/weir/internal/problem"
 	"github.com/weirproxy/weir/internal/stream"
 )
 
@@ -45,7 +45,7 @@ const turnWithin = 5 * time.Second
 func (s *Site) takeTurn() error {
 	for end := time.Now().Add(turnWithin); !s.busy.TryLock(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(end) {
-			return &client.Error{Status: http.StatusConflict, Detail: "another backup or restore is under way; try again when it has ended"}
+			return problem.Conflict("another backup or restore is under way; try again when it has ended")
 		}
 	}
 	return nil

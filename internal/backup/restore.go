@@ -13,6 +13,7 @@ import (
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/exchange"
 	"github.com/weirproxy/weir/internal/jobs"
+	"github.com/weirproxy/weir/internal/problem"
 )
 
 // A restore is one call's.
@@ -34,7 +35,7 @@ func (s *Site) Restore(b *bus.Bus, j *jobs.Jobs, caller exchange.Client, in io.R
 	defer s.busy.Unlock()
 	kept, err := newSpool(s.Folder)
 	if err != nil {
-		return client.Restored{}, refuse(http.StatusInsufficientStorage, "cannot keep the backup while it is checked: %v", err)
+		return client.Restored{}, problem.New(http.StatusInsufficientStorage, "cannot keep the backup while it is checked: %v", err)
 	}
 	defer kept.Close()
 	file, err := newReader(io.TeeReader(in, kept))
@@ -51,14 +52,10 @@ func (s *Site) Restore(b *bus.Bus, j *jobs.Jobs, caller exchange.Client, in io.R
 	return r.result, err
 }
 
-func refuse(status int, format string, args ...any) error {
-	return &client.Error{Status: status, Detail: fmt.Sprintf(format, args...)}
-}
-
 // admit decides where the restore begins, if the node is to take it.
 func (r *restore) admit(b client.Backup, merge bool) (err error) {
 	if r.progress, err = loadProgress(r.bus.Store(), b.ID); err != nil {
-		return refuse(http.StatusServiceUnavailable, "cannot read which backups have been restored: %v", err)
+		return problem.New(http.StatusServiceUnavailable, "cannot read which backups have been restored: %v", err)
 	}
 	if merge || r.progress.isInterrupted() {
 		return nil
@@ -76,9 +73,9 @@ func (r *restore) admit(b client.Backup, merge bool) (err error) {
 		r.progress.mark = mark{}
 		return nil
 	case r.progress.Done:
-		return refuse(http.StatusConflict, "this backup has been restored here already, and the node holds messages (%d); --merge would add nothing more", held)
+		return problem.Conflict("this backup has been restored here already, and the node holds messages (%d); --merge would add nothing more", held)
 	}
-	return refuse(http.StatusConflict, "the node holds messages already (%d, with those that are delayed or dead); to add the backup's to them, use --merge, or ?merge=true", held)
+	return problem.Conflict("the node holds messages already (%d, with those that are delayed or dead); to add the backup's to them, use --merge, or ?merge=true", held)
 }
 
 // survey reads the rest of a file, and returns an error unless it is whole and fits.
@@ -102,13 +99,13 @@ func (r *restore) survey(file *reader, kept *spool) error {
 	}
 	if kept.err != nil {
 		if need < room {
-			return refuse(http.StatusInsufficientStorage, "nothing is restored: cannot keep the backup while it is checked: %v", kept.err)
+			return problem.New(http.StatusInsufficientStorage, "nothing is restored: cannot keep the backup while it is checked: %v", kept.err)
 		}
-		return refuse(http.StatusInsufficientStorage, "nothing is restored: the backup needs %s, and there is room for %s; raise bus.max_disk, or free the disk",
+		return problem.New(http.StatusInsufficientStorage, "nothing is restored: the backup needs %s, and there is room for %s; raise bus.max_disk, or free the disk",
 			config.Size(need), config.Size(max(room, 0)))
 	}
 	if err := r.jobs.CheckRoom(open); err != nil {
-		return refuse(http.StatusInsufficientStorage, "nothing is restored: %v", err)
+		return problem.New(http.StatusInsufficientStorage, "nothing is restored: %v", err)
 	}
 	return nil
 }
@@ -153,7 +150,7 @@ func (r *restore) storeAll(in io.Reader) error {
 	}
 	if err != nil {
 		slog.Warn("a restore has stopped", "id", r.result.ID, "error", err)
-		return refuse(statusOf(err), "the restore has stopped after %s: %v; run it again to go on from there", howFar(stored, r.result.Holdings), err)
+		return problem.New(statusOf(err), "the restore has stopped after %s: %v; run it again to go on from there", howFar(stored, r.result.Holdings), err)
 	}
 	slog.Info("restored", "id", r.result.ID, "messages", stored.Messages, "jobs", stored.OpenJobs+stored.EndedJobs)
 	return nil
@@ -172,7 +169,7 @@ func (r *restore) step(n int, b block) error {
 	}
 	if need, _ := r.cost(b); need > 0 {
 		if left, why := r.bus.Room(); left <= 0 {
-			return refuse(http.StatusInsufficientStorage, "%v", why)
+			return problem.New(http.StatusInsufficientStorage, "%v", why)
 		}
 	}
 	if err := r.store(b); err != nil {

@@ -61,7 +61,7 @@ type Bus struct {
 	background              sync.WaitGroup
 }
 
-var errStarting, errStopping = errors.New("weir is starting"), errors.New("weir is stopping")
+var errStarting = errors.New("weir is starting")
 
 // Open loads the bus's state, and needs [Bus.Apply] before it takes messages. Close it before the store.
 func Open(store *stream.Engine, open Opener, cfg config.Bus, outlets Outlets) (*Bus, error) {

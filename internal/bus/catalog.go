@@ -10,6 +10,7 @@ import (
 
 	"github.com/weirproxy/weir/internal/catalog"
 	"github.com/weirproxy/weir/internal/config"
+	"github.com/weirproxy/weir/internal/problem"
 	"github.com/weirproxy/weir/internal/stream"
 )
 
@@ -74,7 +75,7 @@ func (b *Bus) settleAll(cfg *config.Config) error { return b.settle(cfg, b.catal
 // unsettled about the other groups.
 func (b *Bus) settle(cfg *config.Config, planned map[string]*settings, others error) (err error) {
 	if b.taking.Err() != nil {
-		return errStopping
+		return problem.ErrStopping
 	}
 	b.committing.Lock()
 	defer b.committing.Unlock()

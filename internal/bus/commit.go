@@ -8,6 +8,7 @@ import (
 	"github.com/weirproxy/weir/internal/clock"
 	"github.com/weirproxy/weir/internal/dedupe"
 	"github.com/weirproxy/weir/internal/message"
+	"github.com/weirproxy/weir/internal/problem"
 )
 
 // commitAll is the one goroutine that stores messages. It has no timer: whatever arrives during a commit forms
@@ -116,7 +117,7 @@ func (c *commit) admit(it *item, by claim, left int64, full error) {
 		err = c.charge(route, it.Size())
 	}
 	if err != nil {
-		it.Err = unavailable(err)
+		it.Err = problem.Unavailable(err)
 		return
 	}
 	if it.keyed {
@@ -186,7 +187,7 @@ func (*commit) store(items []*item, write func([]*message.Message) error) []*mes
 	if err == nil {
 		return messages
 	}
-	refusal := unconfirmed(err)
+	refusal := problem.Unconfirmed(err)
 	for _, it := range items {
 		it.Err = refusal
 	}

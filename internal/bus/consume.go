@@ -7,13 +7,14 @@ import (
 	"github.com/weirproxy/weir/internal/clock"
 	"github.com/weirproxy/weir/internal/delivery"
 	"github.com/weirproxy/weir/internal/exchange"
+	"github.com/weirproxy/weir/internal/problem"
 )
 
 // Pull leases up to limit messages, for the time that it returns. It returns as soon as it has any, and with none
 // after the wait.
 func (b *Bus) Pull(consumer exchange.Client, name string, limit int, wait time.Duration) ([]delivery.Attempt[Copy], time.Duration, error) {
 	if b.taking.Err() != nil {
-		return nil, 0, unavailable(errStopping)
+		return nil, 0, problem.ErrStopping
 	}
 	for end := clock.Now().Add(wait); ; {
 		g, err := b.group(name)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/weirproxy/weir/client"
 	"github.com/weirproxy/weir/internal/message"
+	"github.com/weirproxy/weir/internal/problem"
 	"github.com/weirproxy/weir/internal/stream"
 )
 
@@ -53,7 +54,7 @@ func (b *Bus) DeadLetters(group, cursor string, limit int) (letters []*message.M
 	}
 	records, err := b.dead.journal.Oldest(stream.Word(group), after, limit+1)
 	if err != nil {
-		return nil, "", unavailable(err)
+		return nil, "", problem.Unavailable(err)
 	}
 	if n := len(records); n > limit || n > 1 && stream.IsPageFull(records) {
 		records, next = records[:n-1], strconv.FormatUint(records[n-2].Seq, 10)
@@ -95,7 +96,7 @@ func (b *Bus) takeDead(group string, which client.Selection, use func([]*message
 		n, missing, err = b.dead.takeSome(b.taking, stream.Word(group), which.IDs, use)
 	}
 	if err != nil {
-		return n, nil, unavailable(fmt.Errorf("stopped after %d dead letters: %w", n, err))
+		return n, nil, problem.Unavailable(fmt.Errorf("stopped after %d dead letters: %w", n, err))
 	}
 	return n, missing, nil
 }

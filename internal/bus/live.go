@@ -8,6 +8,7 @@ import (
 
 	"github.com/weirproxy/weir/internal/clock"
 	"github.com/weirproxy/weir/internal/message"
+	"github.com/weirproxy/weir/internal/problem"
 	"github.com/weirproxy/weir/internal/topic"
 )
 
@@ -47,10 +48,10 @@ func (b *Bus) Listen(topics topic.Patterns) (*Listener, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if b.taking.Err() != nil {
-		return nil, unavailable(errStopping)
+		return nil, problem.ErrStopping
 	}
 	if len(a.listeners) >= maxListeners {
-		return nil, unavailable(fmt.Errorf("the broadcast has its %d listeners", maxListeners))
+		return nil, problem.Unavailable(fmt.Errorf("the broadcast has its %d listeners", maxListeners))
 	}
 	l := &Listener{audience: a, topics: topics, arrivals: make(chan struct{}, 1)}
 	l.Ended, l.end = context.WithCancelCause(b.taking)

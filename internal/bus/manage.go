@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/weirproxy/weir/client"
+	"github.com/weirproxy/weir/internal/problem"
 	"github.com/weirproxy/weir/internal/stream"
 )
 
@@ -47,7 +48,7 @@ func (b *Bus) Pause(name string, paused bool) (client.Group, error) {
 func (b *Bus) change(name string, s settings) (client.Group, error) {
 	r := b.roster.Load()
 	if err := b.settle(r.config, map[string]*settings{name: &s}, r.unsettled); err != nil {
-		return client.Group{}, unavailable(err)
+		return client.Group{}, problem.Unavailable(err)
 	}
 	return b.Group(name)
 }
@@ -79,7 +80,7 @@ func (b *Bus) DeleteGroup(name string) (client.Group, error) {
 		err = errors.Join(err, b.settleAll(r.config))
 	}
 	if err != nil {
-		return was, unavailable(err)
+		return was, problem.Unavailable(err)
 	}
 	return was, nil
 }

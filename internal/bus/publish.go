@@ -2,7 +2,6 @@ package bus
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 	"slices"
 	"strconv"
@@ -15,6 +14,7 @@ import (
 	"github.com/weirproxy/weir/internal/clock"
 	"github.com/weirproxy/weir/internal/dedupe"
 	"github.com/weirproxy/weir/internal/message"
+	"github.com/weirproxy/weir/internal/problem"
 )
 
 const (
@@ -124,7 +124,7 @@ func (b *Bus) submit(ctx context.Context, req *request, confirm bool) []Result {
 		}
 	}
 	b.refused.Add(uint64(len(req.items)))
-	return slices.Repeat([]Result{{Err: unconfirmed(err)}}, len(req.items))
+	return slices.Repeat([]Result{{Err: problem.Unconfirmed(err)}}, len(req.items))
 }
 
 func (r *request) results() []Result {
@@ -133,14 +133,6 @@ func (r *request) results() []Result {
 		results[i] = r.items[i].Result
 	}
 	return results
-}
-
-func unavailable(why error) *client.Error {
-	return &client.Error{Status: http.StatusServiceUnavailable, Detail: why.Error()}
-}
-
-func unconfirmed(why error) *client.Error {
-	return unavailable(fmt.Errorf("the store has not confirmed the write (%w); try again, with the same idempotency key", why))
 }
 
 // The intake is where requests wait for the next commit.
@@ -171,7 +163,7 @@ func (in *intake) add(ctx context.Context, req *request) error {
 	defer in.mu.Unlock()
 	if in.closed {
 		in.pending.Release(req.weight)
-		return errStopping
+		return problem.ErrStopping
 	}
 	in.requests = append(in.requests, req)
 	clock.Nudge(in.wake)

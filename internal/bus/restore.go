@@ -8,6 +8,7 @@ import (
 	"github.com/weirproxy/weir/internal/dedupe"
 	"github.com/weirproxy/weir/internal/message"
 	"github.com/weirproxy/weir/internal/pack"
+	"github.com/weirproxy/weir/internal/problem"
 	"github.com/weirproxy/weir/internal/stream"
 )
 
@@ -107,7 +108,7 @@ func (s *shelf) restock(messages []*message.Message) error {
 
 func (b *Bus) restore(items [][]byte, store func([]*message.Message) error, groupsOf func(*pack.Reader) []string) error {
 	if b.taking.Err() != nil {
-		return errStopping
+		return problem.ErrStopping
 	}
 	messages := make([]*message.Message, len(items))
 	for i, item := range items {

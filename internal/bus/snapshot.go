@@ -11,6 +11,7 @@ import (
 	"github.com/weirproxy/weir/internal/dedupe"
 	"github.com/weirproxy/weir/internal/message"
 	"github.com/weirproxy/weir/internal/pack"
+	"github.com/weirproxy/weir/internal/problem"
 	"github.com/weirproxy/weir/internal/stream"
 )
 
@@ -78,7 +79,7 @@ func (s *Snapshot) Close() {
 // Err returns an error once the bus has stopped, after which what is read may not be whole.
 func (s *Snapshot) Err() error {
 	if s.bus.taking.Err() != nil {
-		return errStopping
+		return problem.ErrStopping
 	}
 	if !s.bus.Store().Holds() {
 		return errors.New("this node no longer runs the bus")

@@ -4,11 +4,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"net/http"
 	"slices"
 
-	"github.com/weirproxy/weir/client"
 	"github.com/weirproxy/weir/internal/config"
+	"github.com/weirproxy/weir/internal/problem"
 )
 
 // An item is an entry in a backup.
@@ -44,7 +43,7 @@ func (c *Catalog[C]) Import(cfg *config.Config, items [][]byte) (names []string,
 		}
 	}
 	if total > max(config.MaxGroups, len(c.entries), len(given)) {
-		return nil, &client.Error{Status: http.StatusConflict, Detail: fmt.Sprintf("there are at most %d %ss, and with the backup's there would be %d", config.MaxGroups, c.Noun, total)}
+		return nil, problem.Conflict("there are at most %d %ss, and with the backup's there would be %d", config.MaxGroups, c.Noun, total)
 	}
 	for _, it := range given {
 		own, known := c.entries[it.Name]

@@ -12,6 +12,7 @@ import (
 
 	"github.com/weirproxy/weir/client"
 	"github.com/weirproxy/weir/internal/config"
+	"github.com/weirproxy/weir/internal/problem"
 	"github.com/weirproxy/weir/internal/stream"
 	"github.com/weirproxy/weir/internal/topic"
 )
@@ -69,7 +70,7 @@ type Kind[C any] struct {
 
 // Unknown returns the error for a name that is none's.
 func (k Kind[C]) Unknown(name string) error {
-	return &client.Error{Status: http.StatusNotFound, Detail: fmt.Sprintf("no %s is named %.200q", k.Noun, name)}
+	return problem.New(http.StatusNotFound, "no %s is named %.200q", k.Noun, name)
 }
 
 // CheckPull returns an error unless consumers can pull.
@@ -77,7 +78,7 @@ func (k Kind[C]) CheckPull(name string, s *Settings[C], pulled bool) error {
 	if err := k.CheckAttached(name, s); err != nil || pulled {
 		return err
 	}
-	return &client.Error{Status: http.StatusConflict, Detail: fmt.Sprintf("weir itself delivers what is in %s %s, so that cannot be pulled", k.Noun, name)}
+	return problem.Conflict("weir itself delivers what is in %s %s, so that cannot be pulled", k.Noun, name)
 }
 
 // CheckAttached returns an error for one that is detached.
@@ -85,7 +86,7 @@ func (k Kind[C]) CheckAttached(name string, s *Settings[C]) error {
 	if s.Detached == "" {
 		return nil
 	}
-	return &client.Error{Status: http.StatusConflict, Detail: fmt.Sprintf("%s %s is detached: %s", k.Noun, name, s.Detached)}
+	return problem.Conflict("%s %s is detached: %s", k.Noun, name, s.Detached)
 }
 
 // A Catalog is not safe for concurrent use.
@@ -157,7 +158,7 @@ func (c *Catalog[C]) Propose(cfg *config.Config, name string, keys json.RawMessa
 	case err != nil:
 		return nil, err
 	case c.InFile(cfg)[name] != nil:
-		return nil, &client.Error{Status: http.StatusConflict, Detail: c.Noun + " " + name + " is in the file; change it there"}
+		return nil, problem.Conflict("%s %s is in the file; change it there", c.Noun, name)
 	case !known && len(c.entries) >= config.MaxGroups:
 		return nil, fmt.Errorf("there are at most %d %ss", config.MaxGroups, c.Noun)
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/weirproxy/weir/client"
 	"github.com/weirproxy/weir/internal/config"
+	"github.com/weirproxy/weir/internal/problem"
 	"github.com/weirproxy/weir/internal/stream"
 )
 
@@ -93,14 +94,14 @@ func (s *Switches) Set(route string, to Switch) error {
 	s.storing.Lock()
 	s.change(map[string]Switch{route: to})
 	err := s.store(route, to)
-	fault := "the switch acts, but could not be stored and may not survive a restart: "
 	s.storing.Unlock()
-	if s.Feed != nil {
+	fault := "the switch acts, but could not be stored and may not survive a restart"
+	if s.Feed != nil { // then it is the feed that counts, and not this node's copy
 		err = s.share(route, to)
-		fault = "the switch could not be stored for all nodes, and acts on this one until it is back in touch: "
+		fault = "the switch could not be stored for all nodes, and acts on this one until it is back in touch"
 	}
 	if err != nil {
-		return &client.Error{Status: http.StatusServiceUnavailable, Detail: fault + err.Error()}
+		return problem.New(http.StatusServiceUnavailable, "%s: %v", fault, err)
 	}
 	return nil
 }

@@ -1,10 +1,10 @@
 package delivery
 
 import (
-	"fmt"
 	"net/http"
 
 	"github.com/weirproxy/weir/client"
+	"github.com/weirproxy/weir/internal/problem"
 )
 
 // Describe returns the counts as the API has them.
@@ -14,14 +14,15 @@ func (c Counts) Describe() (inFlight int, totals client.GroupTotals) {
 
 // Settled returns the API's answer to a call with receipts.
 func Settled(receipts, stale []string, unstored error) (client.Settled, error) {
-	switch {
-	case unstored != nil:
-		return client.Settled{}, &client.Error{
-			Status: http.StatusServiceUnavailable, Detail: "the acks have taken effect, but are not yet stored and may not survive a crash: " + unstored.Error(),
-		}
-	case len(stale) > 0:
-		return client.Settled{}, &client.Error{Status: http.StatusConflict, Stale: stale, Detail: fmt.Sprintf(
-			"%d of %d receipts are stale: the lease has run out or was settled, or weir has restarted; any others have taken effect", len(stale), len(receipts))}
+	if unstored != nil {
+		return client.Settled{}, problem.New(http.StatusServiceUnavailable,
+			"the acks have taken effect, but are not yet stored and may not survive a crash: %v", unstored)
+	}
+	if len(stale) > 0 {
+		refusal := problem.Conflict(
+			"%d of %d receipts are stale: the lease has run out or was settled, or weir has restarted; any others have taken effect", len(stale), len(receipts))
+		refusal.Stale = stale
+		return client.Settled{}, refusal
 	}
 	return client.Settled{Count: len(receipts)}, nil
 }

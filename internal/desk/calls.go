@@ -11,6 +11,7 @@ import (
 	"github.com/weirproxy/weir/internal/exchange"
 	"github.com/weirproxy/weir/internal/jobs"
 	"github.com/weirproxy/weir/internal/message"
+	"github.com/weirproxy/weir/internal/problem"
 )
 
 // nobody is the client of a call that does not wait for long.
@@ -70,7 +71,7 @@ func (d *Desk) Add(o jobs.Order) (job *jobs.Job, repeat bool, err error) {
 	a, err := add.call(d, nobody, o)
 	// The route's queue is in this node's file, and soon in the owner's.
 	if refusal, ok := errors.AsType[*client.Error](err); ok && refusal.Status == http.StatusNotFound {
-		err = unavailable(err)
+		err = problem.Unavailable(err)
 	}
 	return a.Job, a.Repeat, err
 }

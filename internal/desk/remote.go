@@ -11,6 +11,7 @@ import (
 	"github.com/weirproxy/weir/client"
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/exchange"
+	"github.com/weirproxy/weir/internal/problem"
 	"github.com/weirproxy/weir/internal/relay"
 )
 
@@ -44,13 +45,9 @@ type answer struct {
 	Err    *client.Error   `cbor:",omitempty"`
 }
 
-func unavailable(why error) *client.Error {
-	return &client.Error{Status: http.StatusServiceUnavailable, Detail: why.Error()}
-}
-
 func (d *Desk) ask(caller exchange.Client, q question, body exchange.Body) (a answer, _ exchange.Body, err error) {
 	if d.member == nil {
-		return a, exchange.Body{}, unavailable(errors.New("weir is stopping"))
+		return a, exchange.Body{}, problem.ErrStopping
 	}
 	head, _ := encoding.Marshal(q) // all that is in it encodes
 	reply, err := d.member.Call(caller, relay.Parcel{Head: head, Body: body})
@@ -58,7 +55,7 @@ func (d *Desk) ask(caller exchange.Client, q question, body exchange.Body) (a an
 		err = decoding.Unmarshal(reply.Head, &a)
 	}
 	if err != nil {
-		a.Err = unavailable(err)
+		a.Err = problem.Unavailable(err)
 	}
 	if a.Err != nil {
 		reply.Body.Discard()
@@ -86,7 +83,7 @@ func (o office) Serve(caller exchange.Client, call relay.Parcel) (reply relay.Pa
 	if refusal, ok := errors.AsType[*client.Error](err); ok {
 		a.Err = refusal
 	} else if err != nil {
-		a.Err = &client.Error{Status: http.StatusBadRequest, Detail: err.Error()}
+		a.Err = problem.New(http.StatusBadRequest, "%v", err)
 	}
 	head, _ := encoding.Marshal(a) // all that is in it encodes
 	return relay.Parcel{Head: head, Body: body}, true
@@ -96,7 +93,7 @@ func (o office) answer(w *Works, caller exchange.Client, call relay.Parcel) (a a
 	defer exchange.Recover(&err)
 	var q question
 	if err := decoding.Unmarshal(call.Head, &q); err != nil {
-		return a, body, unavailable(err)
+		return a, body, problem.Unavailable(err)
 	}
 	if q.Request != nil {
 		var resp exchange.Response
@@ -105,7 +102,7 @@ func (o office) answer(w *Works, caller exchange.Client, call relay.Parcel) (a a
 	}
 	serve := procedures[q.Procedure]
 	if serve == nil {
-		return a, body, unavailable(fmt.Errorf("the node that runs the bus is too old to know %q", q.Procedure))
+		return a, body, problem.Unavailable(fmt.Errorf("the node that runs the bus is too old to know %q", q.Procedure))
 	}
 	body, err = serve(w, caller, call.Body)
 	return a, body, err
@@ -153,7 +150,7 @@ func unpack[T any](body exchange.Body) (value T, err error) {
 		err = decoding.Unmarshal(body.Bytes, &value)
 	}
 	if err != nil {
-		return value, unavailable(err)
+		return value, problem.Unavailable(err)
 	}
 	return value, nil
 }

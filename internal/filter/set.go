@@ -11,6 +11,7 @@ import (
 
 	"github.com/weirproxy/weir/client"
 	"github.com/weirproxy/weir/internal/config"
+	"github.com/weirproxy/weir/internal/problem"
 	"github.com/weirproxy/weir/internal/stream"
 )
 
@@ -120,7 +121,7 @@ func (s *Set) Get(name string) *Filter {
 // error is a [*client.Error].
 func (s *Set) Add(name string, ids []string) (client.FilterAdded, error) {
 	refuse := func(status int, format string, args ...any) (client.FilterAdded, error) {
-		return client.FilterAdded{}, &client.Error{Status: status, Detail: fmt.Sprintf(format, args...)}
+		return client.FilterAdded{}, problem.New(status, format, args...)
 	}
 	f, now := s.Get(name), time.Now()
 	if f == nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/dedupe"
 	"github.com/weirproxy/weir/internal/message"
+	"github.com/weirproxy/weir/internal/problem"
 	"github.com/weirproxy/weir/internal/tracing"
 )
 
@@ -121,7 +122,7 @@ func (c *commit) holder(h dedupe.Hash) (*Job, error) {
 	}
 	jobs, err := c.load(toShow, id)
 	if err != nil {
-		return nil, unavailable(err)
+		return nil, problem.Unavailable(err)
 	}
 	return jobs[0], nil
 }
@@ -129,7 +130,7 @@ func (c *commit) holder(h dedupe.Hash) (*Job, error) {
 func (c *commit) repeated(fresh *Job) (*Job, error) {
 	earlier, err := c.holder(fresh.once)
 	if earlier != nil && earlier.fingerprint != fresh.fingerprint {
-		return nil, &client.Error{Status: http.StatusUnprocessableEntity, Detail: "the idempotency key has been used for a different request"}
+		return nil, problem.New(http.StatusUnprocessableEntity, "the idempotency key has been used for a different request")
 	}
 	if earlier != nil || err != nil {
 		return earlier, err
@@ -142,7 +143,7 @@ func (c *commit) repeated(fresh *Job) (*Job, error) {
 	return earlier, err
 }
 
-var errNotUnique = &client.Error{Status: http.StatusConflict, Detail: "there may be only one such job, and there is one already"}
+var errNotUnique = problem.Conflict("there may be only one such job, and there is one already")
 
 func (c *commit) add(job *Job, o *Order) error {
 	q, err := c.attached(job.Queue)
@@ -150,7 +151,7 @@ func (c *commit) add(job *Job, o *Order) error {
 		return err
 	}
 	if err := c.charge(q, len(job.payload)); err != nil {
-		return unavailable(err)
+		return problem.Unavailable(err)
 	}
 	c.stamp = max(c.stamp+1, c.now)
 	job.created, job.due = c.stamp, c.now

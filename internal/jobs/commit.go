@@ -2,14 +2,12 @@ package jobs
 
 import (
 	"errors"
-	"fmt"
-	"net/http"
 	"slices"
 	"time"
 
-	"github.com/weirproxy/weir/client"
 	"github.com/weirproxy/weir/internal/clock"
 	"github.com/weirproxy/weir/internal/dedupe"
+	"github.com/weirproxy/weir/internal/problem"
 )
 
 // confirmWithin is how long a caller waits for a store that does not answer.
@@ -46,7 +44,7 @@ func (j *Jobs) submit(do func(*commit) error) <-chan error {
 	j.intake.Lock()
 	defer j.intake.Unlock()
 	if j.closed {
-		req.done <- errStopping
+		req.done <- problem.ErrStopping
 	} else {
 		j.requests = append(j.requests, req)
 		clock.Nudge(j.wake)
@@ -64,19 +62,9 @@ func (j *Jobs) change(do func(*commit) error) error {
 		defer j.mu.Unlock()
 		j.failing = true // until that commit has ended
 		clock.Nudge(j.wake)
-		return unconfirmed(errors.New("it has not answered in time"))
+		return problem.Unconfirmed(errors.New("it has not answered in time"))
 	}
 }
-
-func unavailable(why error) error {
-	return &client.Error{Status: http.StatusServiceUnavailable, Detail: why.Error()}
-}
-
-func unconfirmed(why error) error {
-	return unavailable(fmt.Errorf("the store has not confirmed the write (%w); try again, with the same idempotency key", why))
-}
-
-var errStopping = unavailable(errors.New("weir is stopping"))
 
 // commitAll is the one goroutine that stores jobs.
 func (j *Jobs) commitAll() {
@@ -106,7 +94,7 @@ func (j *Jobs) commit(requests []request) {
 	c.settle(runs, err != nil)
 	for i, req := range requests {
 		if refusals[i] == nil && err != nil {
-			refusals[i] = unconfirmed(err)
+			refusals[i] = problem.Unconfirmed(err)
 		}
 		req.done <- refusals[i]
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/weirproxy/weir/internal/catalog"
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/delivery"
+	"github.com/weirproxy/weir/internal/problem"
 	"github.com/weirproxy/weir/internal/push"
 	"github.com/weirproxy/weir/internal/stream"
 )
@@ -167,10 +168,10 @@ func (j *Jobs) Pause(name string, paused bool) (client.Queue, error) {
 
 func (j *Jobs) reconfigure(name string, s settings) (client.Queue, error) {
 	if j.taking.Err() != nil {
-		return client.Queue{}, errStopping
+		return client.Queue{}, problem.ErrStopping
 	}
 	if err := j.catalog.Store(name, s.Entry); err != nil {
-		return client.Queue{}, unavailable(err)
+		return client.Queue{}, problem.Unavailable(err)
 	}
 	j.configure(name, &s)
 	return j.Queue(name)
@@ -211,7 +212,7 @@ func (j *Jobs) DeleteQueue(name, by string) (client.Queue, error) {
 	}
 	if err != nil {
 		j.configure(name, &before)
-		return was, unavailable(errors.Join(errors.New("the queue is not deleted, though some of its jobs may be cancelled"), err))
+		return was, problem.Unavailable(errors.Join(errors.New("the queue is not deleted, though some of its jobs may be cancelled"), err))
 	}
 	j.retire(q)
 	q.close()

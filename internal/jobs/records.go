@@ -12,9 +12,10 @@ import (
 
 	"github.com/weirproxy/weir/client"
 	"github.com/weirproxy/weir/internal/exchange"
+	"github.com/weirproxy/weir/internal/problem"
 )
 
-var errNoJob = &client.Error{Status: http.StatusNotFound, Detail: "there is no such job, or its record has been removed"}
+var errNoJob = problem.New(http.StatusNotFound, "there is no such job, or its record has been removed")
 
 // Get returns a job as it stands.
 func (j *Jobs) Get(id string) (*Job, error) { return only(j.load(toShow, parseID(id))) }
@@ -22,7 +23,7 @@ func (j *Jobs) Get(id string) (*Job, error) { return only(j.load(toShow, parseID
 func only(jobs []*Job, err error) (*Job, error) {
 	switch {
 	case err != nil:
-		return nil, unavailable(err)
+		return nil, problem.Unavailable(err)
 	case jobs[0] == nil:
 		return nil, errNoJob
 	}
@@ -82,7 +83,7 @@ func (j *Jobs) List(f client.JobFilter) (client.Jobs, error) {
 	}
 	jobs, err := j.load(toShow, ids...)
 	if err != nil {
-		return page, unavailable(err)
+		return page, problem.Unavailable(err)
 	}
 	for _, job := range jobs {
 		if job != nil && (wanted < 0 || job.state == state(wanted)) { // it may have moved on
@@ -131,10 +132,6 @@ func (j *Jobs) newest(queue string, wanted int, before int64, limit int) (ids []
 	return ids, 0, nil
 }
 
-func conflict(format string, args ...any) error {
-	return &client.Error{Status: http.StatusConflict, Detail: fmt.Sprintf(format, args...)}
-}
-
 // update changes one job.
 func (j *Jobs) update(id string, do func(*commit, *Job) error) (*Job, error) {
 	var job *Job
@@ -154,7 +151,7 @@ func (j *Jobs) update(id string, do func(*commit, *Job) error) (*Job, error) {
 func (j *Jobs) Cancel(id, by string) (*Job, error) {
 	return j.update(id, func(c *commit, job *Job) error {
 		if job.state == succeeded || job.state == failed {
-			return conflict("the job has %s already", stateNames[job.state])
+			return problem.Conflict("the job has %s already", stateNames[job.state])
 		}
 		c.end(job, event{state: cancelled, by: by})
 		return nil
@@ -174,7 +171,7 @@ func (c *commit) end(job *Job, e event) {
 func (j *Jobs) Retry(id, by string) (*Job, error) {
 	return j.update(id, func(c *commit, job *Job) error {
 		if job.state != failed && job.state != cancelled || c.changed[job.id] != nil {
-			return conflict("only a job that has failed or was cancelled can be retried, and this one is %s", stateNames[job.state])
+			return problem.Conflict("only a job that has failed or was cancelled can be retried, and this one is %s", stateNames[job.state])
 		}
 		if _, err := c.attached(job.Queue); err != nil {
 			return err

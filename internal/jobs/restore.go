@@ -9,6 +9,7 @@ import (
 
 	"github.com/weirproxy/weir/client"
 	"github.com/weirproxy/weir/internal/pack"
+	"github.com/weirproxy/weir/internal/problem"
 )
 
 // RestoreQueues stores what [Snapshot.Queues] has emitted. Those that cannot run here are detached.
@@ -16,7 +17,7 @@ func (j *Jobs) RestoreQueues(items [][]byte) error {
 	j.changing.Lock()
 	defer j.changing.Unlock()
 	if j.taking.Err() != nil {
-		return errStopping
+		return problem.ErrStopping
 	}
 	names, err := j.catalog.Import(j.config.Load(), items)
 	planned := j.catalog.Plan(j.config.Load())
@@ -91,7 +92,7 @@ func (j *Jobs) RestoreSchedules(items [][]byte) error {
 	j.changing.Lock()
 	defer j.changing.Unlock()
 	if j.taking.Err() != nil {
-		return errStopping
+		return problem.ErrStopping
 	}
 	t, schedules := &j.timetable, j.config.Load().Schedules
 	t.stop()

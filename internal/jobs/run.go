@@ -9,6 +9,7 @@ import (
 	"github.com/weirproxy/weir/internal/clock"
 	"github.com/weirproxy/weir/internal/dedupe"
 	"github.com/weirproxy/weir/internal/delivery"
+	"github.com/weirproxy/weir/internal/problem"
 )
 
 type task = delivery.Task[*run]
@@ -212,7 +213,7 @@ func (q *queue) release(tasks []*task, to state) error {
 	q.jobs.mu.Unlock()
 	return q.jobs.change(func(c *commit) error {
 		if c.partial {
-			return unconfirmed(errors.New("it is catching up after a fault"))
+			return problem.Unconfirmed(errors.New("it is catching up after a fault"))
 		}
 		return nil
 	})

@@ -15,6 +15,7 @@ import (
 	"github.com/weirproxy/weir/internal/exchange"
 	"github.com/weirproxy/weir/internal/fill"
 	"github.com/weirproxy/weir/internal/message"
+	"github.com/weirproxy/weir/internal/problem"
 	"github.com/weirproxy/weir/internal/push"
 )
 
@@ -81,7 +82,7 @@ var unread = delivery.Outcome{Verdict: delivery.Untried, Wait: upkeepEvery}
 // the wait.
 func (j *Jobs) Pull(worker exchange.Client, by, name string, limit int, wait time.Duration) ([]Attempt, time.Duration, error) {
 	if j.taking.Err() != nil {
-		return nil, 0, errStopping
+		return nil, 0, problem.ErrStopping
 	}
 	for end := clock.Now().Add(wait); ; {
 		q, err := j.queue(name)
@@ -96,7 +97,7 @@ func (j *Jobs) Pull(worker exchange.Client, by, name string, limit int, wait tim
 		attempts, void, err := j.prepare(taken, by, nil)
 		if err != nil {
 			q.settle(delivery.Receipts(taken), unread)
-			return nil, 0, unavailable(err)
+			return nil, 0, problem.Unavailable(err)
 		}
 		if len(void) > 0 {
 			q.settle(void, delivery.Outcome{})

@@ -16,6 +16,7 @@ import (
 	"github.com/weirproxy/weir/client"
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/exchange"
+	"github.com/weirproxy/weir/internal/problem"
 	"github.com/weirproxy/weir/internal/topic"
 )
 
@@ -78,7 +79,7 @@ func (d *Draft) Message(now time.Time) (*Message, *client.Error) {
 		return nil, d.Refusal
 	}
 	if config.Size(len(d.Body)) > config.MaxMessage {
-		return nil, &client.Error{Status: http.StatusRequestEntityTooLarge, Detail: "a message's body is at most " + config.MaxMessage.String()}
+		return nil, problem.New(http.StatusRequestEntityTooLarge, "a message's body is at most %s", config.MaxMessage)
 	}
 	delay, err := config.ParseDelay(d.Delay)
 	if err != nil {
@@ -87,7 +88,7 @@ func (d *Draft) Message(now time.Time) (*Message, *client.Error) {
 		err = d.check()
 	}
 	if err != nil {
-		return nil, &client.Error{Status: http.StatusBadRequest, Detail: err.Error()}
+		return nil, problem.New(http.StatusBadRequest, "%v", err)
 	}
 	if d.Claims != "" {
 		d.Header.Add(IdentityField, string(OneLine([]byte(d.Claims))))

@@ -12,6 +12,7 @@ import (
 	"github.com/weirproxy/weir/internal/datadir"
 	"github.com/weirproxy/weir/internal/desk"
 	"github.com/weirproxy/weir/internal/filter"
+	"github.com/weirproxy/weir/internal/problem"
 	"github.com/weirproxy/weir/internal/stores"
 	"github.com/weirproxy/weir/internal/stream"
 )
@@ -120,9 +121,7 @@ func (n *Node) Purge(purge client.Purge) (client.Purged, error) {
 		return purged, err
 	}
 	if err := n.state.purges.Share(); err != nil {
-		return purged, &client.Error{
-			Status: http.StatusServiceUnavailable, Detail: "the purge acts on this node, but could not yet be stored for the others: " + err.Error(),
-		}
+		return purged, problem.New(http.StatusServiceUnavailable, "the purge acts on this node, but could not yet be stored for the others: %v", err)
 	}
 	return purged, nil
 }

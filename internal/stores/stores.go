@@ -18,6 +18,7 @@ import (
 	"github.com/weirproxy/weir/internal/clock"
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/httpcache"
+	"github.com/weirproxy/weir/internal/problem"
 	"github.com/weirproxy/weir/internal/stream"
 )
 
@@ -90,9 +91,7 @@ func (s *Set) Share() error {
 	}
 	flushes.Wait()
 	if err := s.save(); err != nil {
-		return &client.Error{
-			Status: http.StatusServiceUnavailable, Detail: "the purge acts, but could not be stored and may not survive a restart: " + err.Error(),
-		}
+		return problem.New(http.StatusServiceUnavailable, "the purge acts, but could not be stored and may not survive a restart: %v", err)
 	}
 	return nil
 }
