@@ -13,11 +13,15 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/weirproxy/weir/client"
 	"github.com/weirproxy/weir/internal/catalog"
 	"github.com/weirproxy/weir/internal/clock"
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/dedupe"
+	"github.com/weirproxy/weir/internal/delivery"
+	"github.com/weirproxy/weir/internal/intake"
 	"github.com/weirproxy/weir/internal/push"
 	"github.com/weirproxy/weir/internal/stream"
 )
@@ -38,6 +42,7 @@ type Opener func(*stream.Engine, *dedupe.Table) (Engine, error)
 type Bus struct {
 	engine  Engine
 	outlets Outlets
+	duty    *delivery.Duty
 	// keys are publishers' idempotency keys, and acked the ids that groups with QoS 2 have finished.
 	keys, acked *dedupe.Table
 	notes       *stream.Journal
@@ -50,49 +55,60 @@ type Bus struct {
 	roster   atomic.Pointer[roster]
 	changing sync.Mutex // one change to the groups at a time
 
-	intake                                            intake
-	committing                                        sync.Mutex // so that a commit sees one roster, and the engine as that has it
-	commits                                           uint64
-	published, duplicates, unrouted, refused, fetched atomic.Uint64
+	intake     *intake.Line[*request]
+	pending    *semaphore.Weighted // of the bytes in the intake
+	committing sync.Mutex          // so that a commit sees one roster, and the engine as that has it
+	commits    uint64
 
-	// Deliveries begin while taking lasts, and are aborted when working ends.
-	taking, working         context.Context
-	stopTaking, stopWorking context.CancelFunc
-	background              sync.WaitGroup
+	published, duplicates, unrouted, refused, fetched atomic.Uint64
 }
 
 var errStarting = errors.New("weir is starting")
 
 // Open loads the bus's state, and needs [Bus.Apply] before it takes messages. Close it before the store.
 func Open(store *stream.Engine, open Opener, cfg config.Bus, outlets Outlets) (*Bus, error) {
-	b := &Bus{outlets: outlets, room: room{store: store}, intake: newIntake(), audience: audience{listeners: map[*Listener]bool{}}}
+	b := &Bus{
+		outlets:  outlets,
+		room:     room{store: store},
+		pending:  semaphore.NewWeighted(maxPending),
+		audience: audience{listeners: map[*Listener]bool{}},
+	}
 	store.Expect(int64(cfg.MaxDisk))
-	var errs [6]error
-	b.keys, errs[0] = dedupe.Open(store, "keys", cfg.Dedupe)
-	b.acked, errs[1] = dedupe.Open(store, "acked", cfg.Dedupe)
-	b.notes, errs[2] = stream.OpenJournal(store, "notes", stream.Latest)
-	b.catalog, errs[3] = catalog.Open(store, groupKind)
-	b.dead, errs[4] = openMorgue(store)
-	if errors.Join(errs[:]...) == nil {
-		b.later, errs[5] = openShelf(store, b.notes, b.keys)
-	}
-	err := errors.Join(errs[:]...)
-	if err == nil {
-		b.engine, err = open(store, b.keys)
-	}
-	if err != nil {
+	if err := b.load(store, open, cfg); err != nil {
 		return nil, err
 	}
 	if remote, ok := b.engine.(Remote); ok {
 		b.room.remote, b.audience.remote = remote, remote
 	}
-	b.working, b.stopWorking = context.WithCancel(context.Background())
-	b.taking, b.stopTaking = context.WithCancel(b.working)
 	b.roster.Store(newRoster(&config.Config{Bus: cfg}, nil, errStarting))
-	go b.commitAll()
-	b.background.Go(b.releaseAll)
-	b.background.Go(b.keepHouse)
+	b.duty = delivery.NewDuty()
+	b.intake = intake.Open(b.commitAndAnswer)
+	b.duty.Go(b.releaseAll)
+	b.duty.Go(b.keepHouse)
 	return b, nil
+}
+
+func (b *Bus) load(store *stream.Engine, open Opener, cfg config.Bus) (err error) {
+	if b.keys, err = dedupe.Open(store, "keys", cfg.Dedupe); err != nil {
+		return err
+	}
+	if b.acked, err = dedupe.Open(store, "acked", cfg.Dedupe); err != nil {
+		return err
+	}
+	if b.notes, err = stream.OpenJournal(store, "notes", stream.Latest); err != nil {
+		return err
+	}
+	if b.catalog, err = catalog.Open(store, groupKind); err != nil {
+		return err
+	}
+	if b.dead, err = openMorgue(store); err != nil {
+		return err
+	}
+	if b.later, err = openShelf(store, b.notes, b.keys); err != nil {
+		return err
+	}
+	b.engine, err = open(store, b.keys)
+	return err
 }
 
 // Quiesce ends the waits of consumers and listeners, and begins no more deliveries. It returns when those
@@ -100,20 +116,20 @@ func Open(store *stream.Engine, open Opener, cfg config.Bus, outlets Outlets) (*
 func (b *Bus) Quiesce(ctx context.Context) {
 	b.changing.Lock()
 	defer b.changing.Unlock()
-	b.stopTaking()
-	defer context.AfterFunc(ctx, b.stopWorking)()
-	for _, g := range b.roster.Load().groups {
-		g.close()
-	}
+	b.duty.WindDown(ctx, func() {
+		for _, g := range b.roster.Load().groups {
+			g.close()
+		}
+	})
 }
 
 // Close stores what has been accepted, and stops the bus.
 func (b *Bus) Close() {
-	b.stopWorking()
-	b.Quiesce(b.working)
-	b.background.Wait()
-	b.intake.close()
-	_ = b.saveNotes() // without which some attempts are not counted
+	b.duty.Abort()
+	b.Quiesce(context.Background())
+	b.duty.End()
+	b.intake.Close()
+	_ = b.saveNotes() // if this fails, the next start counts fewer attempts
 	b.engine.Close()
 }
 
@@ -121,7 +137,7 @@ const houseEvery = 250 * time.Millisecond
 
 func (b *Bus) keepHouse() {
 	var failure error
-	for clock.Sleep(b.taking, houseEvery, nil) {
+	for clock.Sleep(b.duty.Taking, houseEvery, nil) {
 		r := b.roster.Load()
 		if len(r.groups)+len(r.config.Queues) > 0 {
 			b.room.layBallast(r.config.Bus)

@@ -74,7 +74,7 @@ func (b *Bus) settleAll(cfg *config.Config) error { return b.settle(cfg, b.catal
 // settle makes the catalog, the engine and the running groups agree with some settings. It is told what is
 // unsettled about the other groups.
 func (b *Bus) settle(cfg *config.Config, planned map[string]*settings, others error) (err error) {
-	if b.taking.Err() != nil {
+	if b.duty.Taking.Err() != nil {
 		return problem.ErrStopping
 	}
 	b.committing.Lock()
@@ -116,7 +116,7 @@ func (b *Bus) settleOne(cfg *config.Config, groups map[string]*group, name strin
 func (b *Bus) resettle() error {
 	b.changing.Lock()
 	defer b.changing.Unlock()
-	if r := b.roster.Load(); r.unsettled != nil && !errors.Is(r.unsettled, errStarting) && b.taking.Err() == nil {
+	if r := b.roster.Load(); r.unsettled != nil && !errors.Is(r.unsettled, errStarting) && b.duty.Taking.Err() == nil {
 		return b.settleAll(r.config)
 	}
 	return nil

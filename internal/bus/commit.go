@@ -11,17 +11,15 @@ import (
 	"github.com/weirproxy/weir/internal/problem"
 )
 
-// commitAll is the one goroutine that stores messages. It has no timer: whatever arrives during a commit forms
-// the next.
-func (b *Bus) commitAll() {
-	defer close(b.intake.done)
-	for range b.intake.wake {
-		requests := b.intake.take()
-		b.commit(requests)
-		for _, req := range requests {
-			b.intake.pending.Release(req.weight)
-			close(req.done)
-		}
+// commitAndAnswer runs on the intake's goroutine, the only one that stores messages.
+func (b *Bus) commitAndAnswer(requests []*request) {
+	if len(requests) == 0 {
+		return
+	}
+	b.commit(requests)
+	for _, req := range requests {
+		b.pending.Release(req.weight)
+		close(req.done)
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 // Pull leases up to limit messages, for the time that it returns. It returns as soon as it has any, and with none
 // after the wait.
 func (b *Bus) Pull(consumer exchange.Client, name string, limit int, wait time.Duration) ([]delivery.Attempt[Copy], time.Duration, error) {
-	if b.taking.Err() != nil {
+	if b.duty.Taking.Err() != nil {
 		return nil, 0, problem.ErrStopping
 	}
 	for end := clock.Now().Add(wait); ; {

@@ -91,9 +91,9 @@ func (b *Bus) takeDead(group string, which client.Selection, use func([]*message
 	b.dead.taking.Lock()
 	defer b.dead.taking.Unlock()
 	if which.IDs == nil {
-		n, err = b.dead.takeAll(b.taking, stream.Word(group), use)
+		n, err = b.dead.takeAll(b.duty.Taking, stream.Word(group), use)
 	} else {
-		n, missing, err = b.dead.takeSome(b.taking, stream.Word(group), which.IDs, use)
+		n, missing, err = b.dead.takeSome(b.duty.Taking, stream.Word(group), which.IDs, use)
 	}
 	if err != nil {
 		return n, nil, problem.Unavailable(fmt.Errorf("stopped after %d dead letters: %w", n, err))

@@ -71,7 +71,7 @@ func (g *group) visit(visit func(*task)) {
 
 // keepFed fetches ahead, and gives up on messages that expire while they wait.
 func (g *group) keepFed() {
-	for timer := (<-chan time.Time)(nil); g.taking.Err() == nil; {
+	for timer := (<-chan time.Time)(nil); g.duty.Taking.Err() == nil; {
 		if g.step(g.bus.roster.Load().ahead) {
 			continue
 		}
@@ -84,7 +84,7 @@ func (g *group) keepFed() {
 		case <-timer:
 			timer = nil
 			g.review()
-		case <-g.taking.Done():
+		case <-g.duty.Taking.Done():
 		}
 	}
 }
@@ -115,7 +115,7 @@ func (g *group) has(wanted delivery.Load) bool {
 func (g *group) step(wanted delivery.Load) bool {
 	g.filling.Lock()
 	defer g.filling.Unlock()
-	if g.has(wanted) || g.taking.Err() != nil {
+	if g.has(wanted) || g.duty.Taking.Err() != nil {
 		return false
 	}
 	if g.failing && !g.dispatcher.Reject(nil) {

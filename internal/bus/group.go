@@ -1,9 +1,7 @@
 package bus
 
 import (
-	"context"
 	"log/slog"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -31,16 +29,13 @@ type group struct {
 	queue      Queue
 	settings   atomic.Pointer[settings]
 	dispatcher *delivery.Dispatcher[Copy]
+	duty       *delivery.Duty
 	feed
 	// sated says that it is detached and takes no more. It is under bus.committing.
 	sated    bool
 	skipped  atomic.Uint64
 	unsynced atomic.Bool
 	noted    noting
-
-	taking, working   context.Context
-	stopTaking, abort context.CancelFunc
-	goroutines        sync.WaitGroup
 }
 
 func (b *Bus) newGroup(name string, queue Queue) (*group, error) {
@@ -48,9 +43,11 @@ func (b *Bus) newGroup(name string, queue Queue) (*group, error) {
 	if err != nil {
 		return nil, err
 	}
-	g := &group{bus: b, name: name, queue: queue, noted: noting{any: len(notes) > 0}, feed: feed{notes: notes, nudge: make(chan struct{}, 1), inHand: map[string]bool{}}}
-	g.taking, g.stopTaking = context.WithCancel(b.taking)
-	g.working, g.abort = context.WithCancel(b.working)
+	g := &group{
+		bus: b, name: name, queue: queue, duty: b.duty.Part(),
+		noted: noting{any: len(notes) > 0},
+		feed:  feed{notes: notes, nudge: make(chan struct{}, 1), inHand: map[string]bool{}},
+	}
 	g.dispatcher = delivery.New[Copy](g, delivery.Policy{})
 	return g, nil
 }
@@ -58,7 +55,7 @@ func (b *Bus) newGroup(name string, queue Queue) (*group, error) {
 // configure applies settings to all that has not been handed out.
 func (g *group) configure(s *settings, cfg *config.Config) {
 	old := g.settings.Load()
-	s.Replace(g.taking, old, func() {
+	s.Replace(g.duty.Taking, old, func() {
 		g.settings.Store(s)
 		g.review()
 		g.dispatcher.Configure(policyOf(s.Config), s.Halted())
@@ -67,10 +64,10 @@ func (g *group) configure(s *settings, cfg *config.Config) {
 		slog.Warn("a group is detached: it keeps its messages and delivers none", "group", g.name, "why", s.Detached)
 	}
 	if old == nil {
-		g.goroutines.Go(g.keepFed)
+		g.duty.Go(g.keepFed)
 	}
 	if target, crew := g.target(s.Config, cfg); target != nil {
-		g.goroutines.Go(func() { g.dispatcher.Drive(s.Lasts, g.working, target, crew) })
+		g.duty.Go(func() { g.dispatcher.Drive(s.Lasts, g.duty.Working, target, crew) })
 	}
 }
 
@@ -83,9 +80,9 @@ func (g *group) keys() *config.Group { return g.settings.Load().Config }
 
 // close returns when the deliveries that weir itself has under way have ended.
 func (g *group) close() {
-	g.stopTaking()
+	g.duty.StopTaking()
 	g.dispatcher.Close()
-	g.goroutines.Wait()
+	g.duty.End()
 }
 
 // owed returns the group's backlog. Its size leaves out the retries on the shelf.

@@ -47,14 +47,14 @@ func (b *Bus) Listen(topics topic.Patterns) (*Listener, error) {
 	defer func() { await() }() // without the lock
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if b.taking.Err() != nil {
+	if b.duty.Taking.Err() != nil {
 		return nil, problem.ErrStopping
 	}
 	if len(a.listeners) >= maxListeners {
 		return nil, problem.Unavailable(fmt.Errorf("the broadcast has its %d listeners", maxListeners))
 	}
 	l := &Listener{audience: a, topics: topics, arrivals: make(chan struct{}, 1)}
-	l.Ended, l.end = context.WithCancelCause(b.taking)
+	l.Ended, l.end = context.WithCancelCause(b.duty.Taking)
 	a.listeners[l], a.route = true, nil
 	if a.remote != nil {
 		await = a.remote.Overhear(func(m *message.Message) { a.broadcast([]*message.Message{m}) })

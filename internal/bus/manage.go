@@ -63,7 +63,7 @@ func (b *Bus) DeleteGroup(name string) (client.Group, error) {
 		return client.Group{}, err
 	}
 	was, r := g.describe(), b.roster.Load()
-	g.abort()
+	g.duty.Abort()
 	g.close()
 	b.committing.Lock()
 	groups := maps.Clone(r.groups)

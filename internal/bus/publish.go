@@ -5,10 +5,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
-	"sync"
 	"time"
-
-	"golang.org/x/sync/semaphore"
 
 	"github.com/weirproxy/weir/client"
 	"github.com/weirproxy/weir/internal/clock"
@@ -112,7 +109,7 @@ func (b *Bus) submit(ctx context.Context, req *request, confirm bool) []Result {
 	if !confirm {
 		req.admitted = make(chan []Result, 1)
 	}
-	err := b.intake.add(ctx, req)
+	err := b.enqueue(ctx, req)
 	if err == nil {
 		select {
 		case results := <-req.admitted:
@@ -127,63 +124,27 @@ func (b *Bus) submit(ctx context.Context, req *request, confirm bool) []Result {
 	return slices.Repeat([]Result{{Err: problem.Unconfirmed(err)}}, len(req.items))
 }
 
+// enqueue puts a request into the next commit, once there is room among those that wait.
+func (b *Bus) enqueue(ctx context.Context, req *request) error {
+	for _, it := range req.items {
+		if it.Message != nil {
+			req.weight = min(req.weight+int64(it.Size()+pendingCost), maxPending)
+		}
+	}
+	if err := b.pending.Acquire(ctx, req.weight); err != nil {
+		return err
+	}
+	if !b.intake.Add(req) {
+		b.pending.Release(req.weight)
+		return problem.ErrStopping
+	}
+	return nil
+}
+
 func (r *request) results() []Result {
 	results := make([]Result, len(r.items))
 	for i := range r.items {
 		results[i] = r.items[i].Result
 	}
 	return results
-}
-
-// The intake is where requests wait for the next commit.
-type intake struct {
-	pending *semaphore.Weighted
-	wake    chan struct{}
-	done    chan struct{}
-
-	mu       sync.Mutex
-	requests []*request
-	closed   bool
-}
-
-func newIntake() intake {
-	return intake{pending: semaphore.NewWeighted(maxPending), wake: make(chan struct{}, 1), done: make(chan struct{})}
-}
-
-func (in *intake) add(ctx context.Context, req *request) error {
-	for _, it := range req.items {
-		if it.Message != nil {
-			req.weight = min(req.weight+int64(it.Size()+pendingCost), maxPending)
-		}
-	}
-	if err := in.pending.Acquire(ctx, req.weight); err != nil {
-		return err
-	}
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	if in.closed {
-		in.pending.Release(req.weight)
-		return problem.ErrStopping
-	}
-	in.requests = append(in.requests, req)
-	clock.Nudge(in.wake)
-	return nil
-}
-
-// take returns all that waits.
-func (in *intake) take() []*request {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	requests := in.requests
-	in.requests = nil
-	return requests
-}
-
-// close returns when the last request is committed.
-func (in *intake) close() {
-	in.mu.Lock()
-	in.closed = true
-	close(in.wake)
-	in.mu.Unlock()
-	<-in.done
 }

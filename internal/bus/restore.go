@@ -107,7 +107,7 @@ func (s *shelf) restock(messages []*message.Message) error {
 }
 
 func (b *Bus) restore(items [][]byte, store func([]*message.Message) error, groupsOf func(*pack.Reader) []string) error {
-	if b.taking.Err() != nil {
+	if b.duty.Taking.Err() != nil {
 		return problem.ErrStopping
 	}
 	messages := make([]*message.Message, len(items))

@@ -180,7 +180,7 @@ func (s *shelf) first() (subject string, in time.Duration) {
 // releaseAll publishes what is on the shelf as it comes due.
 func (b *Bus) releaseAll() {
 	var failure error
-	for wait := time.Duration(0); clock.Sleep(b.taking, wait, b.later.wake); {
+	for wait := time.Duration(0); clock.Sleep(b.duty.Taking, wait, b.later.wake); {
 		var subject string
 		if subject, wait = b.later.first(); wait > 0 {
 			continue

@@ -78,7 +78,7 @@ func (s *Snapshot) Close() {
 
 // Err returns an error once the bus has stopped, after which what is read may not be whole.
 func (s *Snapshot) Err() error {
-	if s.bus.taking.Err() != nil {
+	if s.bus.duty.Taking.Err() != nil {
 		return problem.ErrStopping
 	}
 	if !s.bus.Store().Holds() {

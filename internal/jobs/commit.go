@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weirproxy/weir/internal/clock"
 	"github.com/weirproxy/weir/internal/dedupe"
 	"github.com/weirproxy/weir/internal/problem"
 )
@@ -41,13 +40,8 @@ type commit struct {
 // submit has do called within a commit. The channel gives its error, or the store's.
 func (j *Jobs) submit(do func(*commit) error) <-chan error {
 	req := request{do, make(chan error, 1)}
-	j.intake.Lock()
-	defer j.intake.Unlock()
-	if j.closed {
+	if !j.intake.Add(req) {
 		req.done <- problem.ErrStopping
-	} else {
-		j.requests = append(j.requests, req)
-		clock.Nudge(j.wake)
 	}
 	return req.done
 }
@@ -61,24 +55,12 @@ func (j *Jobs) change(do func(*commit) error) error {
 		j.mu.Lock()
 		defer j.mu.Unlock()
 		j.failing = true // until that commit has ended
-		clock.Nudge(j.wake)
+		j.intake.Wake()
 		return problem.Unconfirmed(errors.New("it has not answered in time"))
 	}
 }
 
-// commitAll is the one goroutine that stores jobs.
-func (j *Jobs) commitAll() {
-	defer close(j.committed)
-	for closed := false; !closed; {
-		<-j.wake
-		j.intake.Lock()
-		requests := j.requests
-		j.requests, closed = nil, j.closed
-		j.intake.Unlock()
-		j.commit(requests)
-	}
-}
-
+// commit is a job's way in, and that of each later change. It runs on the intake's goroutine.
 func (j *Jobs) commit(requests []request) {
 	c := &commit{Jobs: j, now: micros(), changed: map[ID]*Job{}, claimed: map[dedupe.Hash]*Job{}}
 	runs, ids := c.takeDirty()
@@ -170,7 +152,7 @@ func (c *commit) settle(runs []*run, failed bool) {
 		j.dirty = slices.Concat(again, j.dirty)
 	}
 	if !failed && j.failing {
-		clock.Nudge(j.wake)
+		j.intake.Wake()
 		for _, l := range j.lanes {
 			l.wake()
 		}

@@ -1,14 +1,12 @@
 package jobs
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"log/slog"
 	"maps"
 	"math"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -37,10 +35,7 @@ type queue struct {
 	lane       *lane
 	settings   atomic.Pointer[settings]
 	dispatcher *delivery.Dispatcher[*run]
-
-	taking     context.Context
-	stopTaking context.CancelFunc
-	crews      sync.WaitGroup
+	duty       *delivery.Duty
 }
 
 func (q *queue) policy() delivery.Policy {
@@ -49,9 +44,9 @@ func (q *queue) policy() delivery.Policy {
 
 // close returns when the pushes under way have ended.
 func (q *queue) close() {
-	q.stopTaking()
+	q.duty.StopTaking()
 	q.dispatcher.Close()
-	q.crews.Wait()
+	q.duty.End()
 }
 
 // Check returns an error if a configuration would stop a queue that the API has made.
@@ -93,8 +88,7 @@ func (j *Jobs) configure(name string, s *settings) {
 	queues := maps.Clone(*j.queues.Load())
 	q := queues[name]
 	if q == nil {
-		q = &queue{jobs: j, name: name}
-		q.taking, q.stopTaking = context.WithCancel(j.taking)
+		q = &queue{jobs: j, name: name, duty: j.duty.Part()}
 		q.dispatcher = delivery.New[*run](q, delivery.Policy{})
 		j.mu.Lock()
 		q.lane = j.lane(name)
@@ -102,7 +96,7 @@ func (j *Jobs) configure(name string, s *settings) {
 		j.mu.Unlock()
 	}
 	old := q.settings.Load()
-	s.Replace(q.taking, old, func() {
+	s.Replace(q.duty.Taking, old, func() {
 		q.settings.Store(s)
 		q.dispatcher.Configure(q.policy(), s.Halted())
 	})
@@ -111,8 +105,8 @@ func (j *Jobs) configure(name string, s *settings) {
 	}
 	if keys := s.Config; keys.Push != nil {
 		target := pusher{j, push.NewSender(name, keys.Delivery, j.config.Load(), j.outlets), "upstream " + keys.Push.Upstream}
-		q.crews.Go(func() {
-			q.dispatcher.Drive(s.Lasts, j.working, target, delivery.Crew{Workers: keys.Concurrency, Batch: 1})
+		q.duty.Go(func() {
+			q.dispatcher.Drive(s.Lasts, q.duty.Working, target, delivery.Crew{Workers: keys.Concurrency, Batch: 1})
 		})
 	}
 	queues[name] = q
@@ -124,7 +118,7 @@ func (j *Jobs) retire(q *queue) {
 	queues := maps.Clone(*j.queues.Load())
 	delete(queues, q.name)
 	j.queues.Store(&queues)
-	q.stopTaking()
+	q.duty.StopTaking()
 }
 
 func (j *Jobs) queue(name string) (*queue, error) {
@@ -167,7 +161,7 @@ func (j *Jobs) Pause(name string, paused bool) (client.Queue, error) {
 }
 
 func (j *Jobs) reconfigure(name string, s settings) (client.Queue, error) {
-	if j.taking.Err() != nil {
+	if j.duty.Taking.Err() != nil {
 		return client.Queue{}, problem.ErrStopping
 	}
 	if err := j.catalog.Store(name, s.Entry); err != nil {

@@ -51,7 +51,7 @@ func (j *Jobs) Await(caller exchange.Client, job *Job, wait time.Duration) *Job 
 				continue
 			}
 		case <-ended:
-		case <-j.taking.Done():
+		case <-j.duty.Taking.Done():
 		}
 		break
 	}

@@ -16,7 +16,7 @@ import (
 func (j *Jobs) RestoreQueues(items [][]byte) error {
 	j.changing.Lock()
 	defer j.changing.Unlock()
-	if j.taking.Err() != nil {
+	if j.duty.Taking.Err() != nil {
 		return problem.ErrStopping
 	}
 	names, err := j.catalog.Import(j.config.Load(), items)
@@ -91,7 +91,7 @@ func (c *commit) restore(job *Job) error {
 func (j *Jobs) RestoreSchedules(items [][]byte) error {
 	j.changing.Lock()
 	defer j.changing.Unlock()
-	if j.taking.Err() != nil {
+	if j.duty.Taking.Err() != nil {
 		return problem.ErrStopping
 	}
 	t, schedules := &j.timetable, j.config.Load().Schedules

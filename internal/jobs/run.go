@@ -152,7 +152,7 @@ func (q *queue) Lingers(t *task, verdict delivery.Verdict) {
 	default:
 		r.conclude(retrying)
 		r.setState(retrying)
-		clock.Nudge(j.wake)
+		j.intake.Wake()
 	}
 }
 

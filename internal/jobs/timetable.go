@@ -41,7 +41,7 @@ func (t *timetable) open(store *stream.Engine) (err error) {
 
 func (t *timetable) apply(j *Jobs, schedules map[string]*config.Schedule) {
 	t.stop()
-	ctx, cancel := context.WithCancel(j.taking)
+	ctx, cancel := context.WithCancel(j.duty.Taking)
 	var tickers sync.WaitGroup
 	t.stop = func() {
 		cancel()

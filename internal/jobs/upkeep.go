@@ -18,7 +18,7 @@ const (
 
 // keepTime lines jobs up as they come due.
 func (j *Jobs) keepTime() {
-	for wait := time.Duration(0); clock.Sleep(j.taking, wait, j.alarm); {
+	for wait := time.Duration(0); clock.Sleep(j.duty.Taking, wait, j.alarm); {
 		now := micros()
 		j.mu.Lock()
 		wait = time.Duration(min(j.promote(now)-now, time.Second.Microseconds())) * time.Microsecond // the wall clock may be set
@@ -28,10 +28,10 @@ func (j *Jobs) keepTime() {
 
 func (j *Jobs) keepUp() {
 	var failure error
-	for clock.Sleep(j.taking, upkeepEvery, nil) {
-		clock.Nudge(j.wake) // for what an earlier commit could not store
+	for clock.Sleep(j.duty.Taking, upkeepEvery, nil) {
+		j.intake.Wake() // for what an earlier commit could not store
 		err := errors.Join(j.repeat(j.failExpired), j.repeat(j.forget), j.repeat(j.compact))
-		if err != nil && failure == nil && j.taking.Err() == nil {
+		if err != nil && failure == nil && j.duty.Taking.Err() == nil {
 			slog.Error("cannot tidy the jobs' records", "error", err)
 		}
 		failure = err
@@ -39,7 +39,7 @@ func (j *Jobs) keepUp() {
 }
 
 func (j *Jobs) repeat(step func() (more bool, err error)) (err error) {
-	for more, start := true, time.Now(); more && err == nil && time.Since(start) < time.Second && j.taking.Err() == nil; {
+	for more, start := true, time.Now(); more && err == nil && time.Since(start) < time.Second && j.duty.Taking.Err() == nil; {
 		more, err = step()
 	}
 	return err

@@ -81,7 +81,7 @@ var unread = delivery.Outcome{Verdict: delivery.Untried, Wait: upkeepEvery}
 // Pull leases up to limit jobs, for the time that it returns. It returns as soon as it has any, and with none after
 // the wait.
 func (j *Jobs) Pull(worker exchange.Client, by, name string, limit int, wait time.Duration) ([]Attempt, time.Duration, error) {
-	if j.taking.Err() != nil {
+	if j.duty.Taking.Err() != nil {
 		return nil, 0, problem.ErrStopping
 	}
 	for end := clock.Now().Add(wait); ; {
