@@ -1,8 +1,8 @@
 // Package bus takes messages from publishers to groups, over an [Engine].
 //
 // A message is checked in [Bus.Publish] and stored by commit. Each group's feed fetches it from the engine,
-// applies where and transform, and hands it to the group's dispatcher, from which it comes back finished,
-// failed or postponed.
+// applies where and transform, and hands it to the group's dispatcher. From there it comes back to one of the
+// methods in fate.go: finished, failed for the morgue, or postponed for the shelf.
 package bus
 
 import (
@@ -135,6 +135,7 @@ func (b *Bus) Close() {
 
 const houseEvery = 250 * time.Millisecond
 
+// keepHouse saves what need not be on disk at once, and tries again what has failed.
 func (b *Bus) keepHouse() {
 	var failure error
 	for clock.Sleep(b.duty.Taking, houseEvery, nil) {
@@ -163,8 +164,15 @@ func (b *Bus) Traffic() uint64 { return b.published.Load() + b.fetched.Load() }
 func (b *Bus) Status() client.BusStatus {
 	limits := b.roster.Load().config.Bus
 	status := client.BusStatus{
-		Published: b.published.Load(), Duplicates: b.duplicates.Load(), Unrouted: b.unrouted.Load(), Refused: b.refused.Load(),
-		Delayed: b.later.count(""), Keys: b.keys.Len(), Bytes: b.room.used(), MaxBytes: int64(limits.MaxDisk), Groups: b.Groups().Groups,
+		Published:  b.published.Load(),
+		Duplicates: b.duplicates.Load(),
+		Unrouted:   b.unrouted.Load(),
+		Refused:    b.refused.Load(),
+		Delayed:    b.later.count(""),
+		Keys:       b.keys.Len(),
+		Bytes:      b.room.used(),
+		MaxBytes:   int64(limits.MaxDisk),
+		Groups:     b.Groups().Groups,
 	}
 	if left, why := b.room.left(limits, forPublishers); left <= 0 {
 		status.Full = why.Error()

@@ -23,6 +23,13 @@ type cacheDriver struct {
 // An errand is what some messages call for.
 type errand struct{ ids, tags, paths, refreshes []string }
 
+func (e *errand) add(more errand) {
+	e.ids = append(e.ids, more.ids...)
+	e.tags = append(e.tags, more.tags...)
+	e.paths = append(e.paths, more.paths...)
+	e.refreshes = append(e.refreshes, more.refreshes...)
+}
+
 // namesAtOnce is within what one purge or addition takes.
 const namesAtOnce = 5000
 
@@ -33,7 +40,7 @@ func (d cacheDriver) Deliver(ctx context.Context, attempts []attempt) []delivery
 		if e, err := d.errandFor(a.Item.values()); err != nil {
 			outcomes[i] = delivery.Outcome{Verdict: delivery.Failed, Error: err.Error()}
 		} else {
-			all = errand{append(all.ids, e.ids...), append(all.tags, e.tags...), append(all.paths, e.paths...), append(all.refreshes, e.refreshes...)}
+			all.add(e)
 		}
 	}
 	outcome := d.run(ctx, all)
@@ -46,28 +53,31 @@ func (d cacheDriver) Deliver(ctx context.Context, attempts []attempt) []delivery
 }
 
 func (d cacheDriver) errandFor(v fill.Values) (e errand, err error) {
-	gather := func(into *[]string, key string) func([]string, error) {
-		return func(texts []string, fault error) {
-			*into = append(*into, texts...)
-			if fault != nil && err == nil {
-				err = fmt.Errorf("%s: %w", key, fault)
-			}
-		}
-	}
 	if d.Add != nil {
-		gather(&e.ids, "add.key")(v.Texts(d.Add.Key))
+		if e.ids, err = v.Texts(d.Add.Key); err != nil {
+			return e, fmt.Errorf("add.key: %w", err)
+		}
 	}
 	for _, o := range d.Purge {
+		var one errand
 		if o.Path != nil {
-			gather(&e.paths, "purge")(v.Paths(*o.Path))
+			one.paths, err = v.Paths(*o.Path)
 		} else {
-			gather(&e.tags, "purge")(v.Texts(o.Tag))
+			one.tags, err = v.Texts(o.Tag)
 		}
+		if err != nil {
+			return e, fmt.Errorf("purge: %w", err)
+		}
+		e.add(one)
 	}
 	for _, path := range d.Refresh {
-		gather(&e.refreshes, "refresh")(v.Paths(path))
+		paths, err := v.Paths(path)
+		if err != nil {
+			return e, fmt.Errorf("refresh: %w", err)
+		}
+		e.refreshes = append(e.refreshes, paths...)
 	}
-	return e, err
+	return e, nil
 }
 
 func (d cacheDriver) run(ctx context.Context, e errand) delivery.Outcome {

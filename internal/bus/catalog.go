@@ -71,8 +71,8 @@ func (b *Bus) Apply(cfg *config.Config) {
 
 func (b *Bus) settleAll(cfg *config.Config) error { return b.settle(cfg, b.catalog.Plan(cfg), nil) }
 
-// settle makes the catalog, the engine and the running groups agree with some settings. It is told what is
-// unsettled about the other groups.
+// settle makes the catalog, the engine and the running groups agree with some settings. The error in others
+// says why the groups that are not planned here are unsettled, if they are.
 func (b *Bus) settle(cfg *config.Config, planned map[string]*settings, others error) (err error) {
 	if b.duty.Taking.Err() != nil {
 		return problem.ErrStopping

@@ -34,39 +34,40 @@ type commit struct {
 	due, delayed []*item
 	bytes        int64
 	firsts       map[dedupe.Hash]*item // the first here with each key
-	repeats      [][2]*item            // a later one, and that first
+	repeats      []repeat
 }
 
+// A repeat has the idempotency key of an earlier message in the same commit, and fails if that does.
+type repeat struct{ later, first *item }
+
+// commit is a message's way in: it is admitted or refused, stored for its groups or for later, and broadcast.
 func (b *Bus) commit(requests []*request) {
 	b.committing.Lock()
 	defer b.committing.Unlock()
-	b.commits++
-	c := commit{Bus: b, roster: b.roster.Load(), now: clock.Now(), firsts: map[dedupe.Hash]*item{}}
-	if c.roster.unsettled == nil {
-		c.trouble = troubleOf(b.engine, "")
-	}
+	c := b.beginCommit()
 	c.rationDetached()
 	for _, req := range requests {
-		left, why := b.room.left(c.roster.config.Bus, req.claim)
-		for i := range req.items {
-			if it := &req.items[i]; it.Message != nil {
-				c.admit(it, req.claim, left, why)
-			}
-		}
-		if req.admitted != nil {
-			req.admitted <- req.results()
-		}
+		c.admitAll(req)
 	}
 	c.store(c.delayed, b.later.add)
 	if stored := c.store(c.due, b.engine.Publish); len(stored) > 0 {
 		b.audience.broadcast(stored)
 	}
-	for _, pair := range c.repeats {
-		pair[0].Err = pair[1].Err
+	for _, r := range c.repeats {
+		r.later.Err = r.first.Err
 	}
 	for _, req := range requests {
 		c.count(req)
 	}
+}
+
+func (b *Bus) beginCommit() commit {
+	b.commits++
+	c := commit{Bus: b, roster: b.roster.Load(), now: clock.Now(), firsts: map[dedupe.Hash]*item{}}
+	if c.roster.unsettled == nil {
+		c.trouble = troubleOf(b.engine, "")
+	}
+	return c
 }
 
 // rationDetached lets detached groups collect only while a quarter of the room is not yet used, so that they are
@@ -92,9 +93,21 @@ func (c *commit) rationDetached() {
 	}
 }
 
+func (c *commit) admitAll(req *request) {
+	left, full := c.room.left(c.roster.config.Bus, req.claim)
+	for i := range req.items {
+		if it := &req.items[i]; it.Message != nil {
+			c.admit(it, req.claim, left, full)
+		}
+	}
+	if req.admitted != nil {
+		req.admitted <- req.results()
+	}
+}
+
 // admit answers a duplicate, refuses a message for which there is no room, or lines it up to be stored.
 func (c *commit) admit(it *item, by claim, left int64, full error) {
-	if it.keyed && c.isRepeat(it) {
+	if it.keyed && c.answerRepeat(it) {
 		return
 	}
 	route := c.roster.route(it.Topic)
@@ -102,12 +115,15 @@ func (c *commit) admit(it *item, by claim, left int64, full error) {
 		route = nil
 	}
 	delayed := it.Due.After(it.Published) && by == forPublishers
-	err := c.roster.unsettled
+	unrouted := route.isEmpty()
+	needsRoom := !unrouted || it.To != "" || it.keyed || delayed
+	var err error
 	switch {
-	case err != nil:
+	case c.roster.unsettled != nil:
+		err = c.roster.unsettled
 	case c.trouble != nil && !delayed:
 		err = c.trouble
-	case c.bytes >= left && (!route.isEmpty() || it.To != "" || it.keyed || delayed):
+	case needsRoom && c.bytes >= left:
 		err = full
 	case it.keyed && c.keys.Len()+len(c.firsts) >= c.roster.config.Bus.MaxKeys:
 		err = fmt.Errorf("the bus remembers its max_keys of %d idempotency keys, until some expire", c.roster.config.Bus.MaxKeys)
@@ -123,7 +139,9 @@ func (c *commit) admit(it *item, by claim, left int64, full error) {
 		it.Message.ID = message.IDOf(it.Once)
 		c.firsts[it.hash] = it
 	}
-	it.Result.ID, it.unrouted, c.bytes = it.Message.ID, route.isEmpty(), c.bytes+int64(it.Size())
+	it.Result.ID = it.Message.ID
+	it.unrouted = unrouted
+	c.bytes += int64(it.Size())
 	if delayed {
 		c.delayed = append(c.delayed, it)
 	} else {
@@ -131,10 +149,11 @@ func (c *commit) admit(it *item, by claim, left int64, full error) {
 	}
 }
 
-func (c *commit) isRepeat(it *item) bool {
+// answerRepeat reports whether a message is a duplicate, and then gives it the id of the first.
+func (c *commit) answerRepeat(it *item) bool {
 	if first := c.firsts[it.hash]; first != nil {
 		it.Result = Result{ID: first.Result.ID, Duplicate: true}
-		c.repeats = append(c.repeats, [2]*item{it, first})
+		c.repeats = append(c.repeats, repeat{later: it, first: first})
 	} else if key, seen := c.keys.Find(it.hash, c.now); seen {
 		it.Result = Result{ID: message.IDOf(key), Duplicate: true}
 	}
@@ -143,7 +162,7 @@ func (c *commit) isRepeat(it *item) bool {
 
 // A backlog is a group's as it will be after a commit.
 type backlog struct {
-	commit uint64
+	commit uint64 // the number of the one that it was looked up for
 	count  int
 	bytes  int64
 	// trouble says why the engine takes nothing for the group.
@@ -196,14 +215,16 @@ func (c *commit) count(req *request) {
 	var published, duplicates, unrouted, refused uint64
 	for i := range req.items {
 		switch it := &req.items[i]; {
-		case it.Message == nil, req.claim == forMoves, it.Err != nil && req.claim != forPublishers:
+		case it.Message == nil: // it was malformed
+		case req.claim == forMoves: // it has been counted before
+		case it.Err != nil && req.claim != forPublishers: // weir itself tries again
 		case it.Err != nil:
 			refused++
 		case it.Duplicate:
 			duplicates++
 		case it.unrouted:
 			unrouted++
-			fallthrough
+			published++
 		default:
 			published++
 		}

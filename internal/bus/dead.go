@@ -48,7 +48,7 @@ func (b *Bus) DeadLetters(group, cursor string, limit int) (letters []*message.M
 	if _, err := b.group(group); err != nil {
 		return nil, "", err
 	}
-	after, err := strconv.ParseUint("0"+cursor, 10, 64)
+	after, err := strconv.ParseUint(cmp.Or(cursor, "0"), 10, 64)
 	if err != nil {
 		return nil, "", errors.New("cursor: give that of the page before")
 	}
@@ -57,7 +57,8 @@ func (b *Bus) DeadLetters(group, cursor string, limit int) (letters []*message.M
 		return nil, "", problem.Unavailable(err)
 	}
 	if n := len(records); n > limit || n > 1 && stream.IsPageFull(records) {
-		records, next = records[:n-1], strconv.FormatUint(records[n-2].Seq, 10)
+		records = records[:n-1] // the last only shows that there are more
+		next = strconv.FormatUint(records[len(records)-1].Seq, 10)
 	}
 	return decodeAll(records), next, nil
 }

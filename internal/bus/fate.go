@@ -10,25 +10,32 @@ import (
 	"github.com/weirproxy/weir/internal/message"
 )
 
-// Finish implements [delivery.Source]. With QoS 2 it is on disk when it returns. So it is with a key, or a crash could
-// bring the message back after the next one of that key.
+// Finish implements [delivery.Source]. With QoS 2 the acks are on disk when it returns. So are those of messages with a
+// key, or a crash could bring one back after the next one of that key.
 func (g *group) Finish(tasks []*task) error {
-	if g.keys().QoS < 2 {
-		g.letGo(tasks)
-		g.ack(tasks)
-		if g.keys().QoS > 0 && slices.ContainsFunc(tasks, func(t *task) bool { return t.Key != "" }) {
-			return g.sync()
-		}
-		return nil
-	}
-	if now := clock.Now(); g.bus.acked.Len() < g.bus.roster.Load().config.Bus.MaxKeys {
-		for _, t := range tasks {
-			g.bus.acked.Remember(dedupe.NewKey(dedupe.HashOf(g.name, t.Item.ID), now, false), now)
-		}
+	qos := g.keys().QoS
+	if qos == 2 {
+		g.rememberFinished(tasks)
 	}
 	g.letGo(tasks)
 	g.ack(tasks)
-	return errors.Join(g.sync(), g.bus.acked.Save())
+	switch {
+	case qos == 2:
+		return errors.Join(g.sync(), g.bus.acked.Save())
+	case qos == 1 && slices.ContainsFunc(tasks, func(t *task) bool { return t.Key != "" }):
+		return g.sync()
+	}
+	return nil
+}
+
+func (g *group) rememberFinished(tasks []*task) {
+	if g.bus.acked.Len() >= g.bus.roster.Load().config.Bus.MaxKeys {
+		return
+	}
+	now := clock.Now()
+	for _, t := range tasks {
+		g.bus.acked.Remember(dedupe.NewKey(dedupe.HashOf(g.name, t.Item.ID), now, false), now)
+	}
 }
 
 func (g *group) sync() error {
@@ -39,7 +46,7 @@ func (g *group) sync() error {
 
 // Holds implements [delivery.Tenant]. While acks cannot be stored another node may take over, who knows nothing of them.
 func (g *group) Holds() bool {
-	store := g.bus.room.store
+	store := g.bus.Store()
 	return !store.IsShared() || store.Holds() && !g.unsynced.Load()
 }
 
@@ -120,6 +127,7 @@ func (g *group) withoutRepeats(tasks []*task) []*task {
 	return tasks
 }
 
+// letGo takes messages out of those in hand, so that they do not count as repeats if they come again.
 func (g *group) letGo(tasks []*task) {
 	g.mu.Lock()
 	defer g.mu.Unlock()

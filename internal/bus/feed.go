@@ -1,10 +1,7 @@
 package bus
 
 import (
-	"errors"
-	"fmt"
 	"log/slog"
-	"slices"
 	"sync"
 	"time"
 
@@ -13,9 +10,6 @@ import (
 	"github.com/weirproxy/weir/internal/clock"
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/delivery"
-	"github.com/weirproxy/weir/internal/exchange"
-	"github.com/weirproxy/weir/internal/message"
-	"github.com/weirproxy/weir/internal/template"
 )
 
 // aheadFor returns how far each of so many groups reads ahead of its consumers.
@@ -34,7 +28,7 @@ type feed struct {
 	filling sync.Mutex
 	notes   map[string]note // from before a restart
 	shaping *config.Group   // by which the buffer was shaped
-	failing bool
+	failing bool            // the last fetch has failed, or too many rejects wait to be stored
 
 	mu     sync.Mutex
 	buffer deque.Deque[*task]
@@ -71,7 +65,8 @@ func (g *group) visit(visit func(*task)) {
 
 // keepFed fetches ahead, and gives up on messages that expire while they wait.
 func (g *group) keepFed() {
-	for timer := (<-chan time.Time)(nil); g.duty.Taking.Err() == nil; {
+	var timer <-chan time.Time
+	for g.duty.Taking.Err() == nil {
 		if g.step(g.bus.roster.Load().ahead) {
 			continue
 		}
@@ -118,7 +113,7 @@ func (g *group) step(wanted delivery.Load) bool {
 	if g.has(wanted) || g.duty.Taking.Err() != nil {
 		return false
 	}
-	if g.failing && !g.dispatcher.Reject(nil) {
+	if g.failing && !g.dispatcher.Reject(nil) { // which only asks whether there is room
 		return false
 	}
 	deliveries, err := g.queue.Fetch()
@@ -134,7 +129,8 @@ func (g *group) step(wanted delivery.Load) bool {
 			delete(g.notes, d.ID)
 		}
 	}
-	g.failing = !g.sort(g.withoutRepeats(tasks)) || err != nil
+	room := g.sort(g.withoutRepeats(tasks))
+	g.failing = !room || err != nil
 	return len(deliveries) > 0
 }
 
@@ -147,7 +143,8 @@ func (g *group) review() {
 	changed := old != nil && (old.Where.String() != s.Where.String() || old.Transform.String() != s.Transform.String())
 	var tasks []*task
 	g.mu.Lock()
-	if changed || g.buffer.Len() > 0 && policyOf(s).HasExpired(g.buffer.Front().Since, time.Now()) {
+	expired := g.buffer.Len() > 0 && policyOf(s).HasExpired(g.buffer.Front().Since, time.Now())
+	if changed || expired {
 		tasks, g.load = g.buffer.AppendToSlice(nil), delivery.Load{}
 		g.buffer.Clear()
 	}
@@ -155,7 +152,9 @@ func (g *group) review() {
 	if changed {
 		tasks = append(g.dispatcher.Recall(), tasks...)
 	}
-	g.failing = !g.sort(tasks) || g.failing
+	if room := g.sort(tasks); !room {
+		g.failing = true
+	}
 	clock.Nudge(g.nudge)
 }
 
@@ -172,11 +171,13 @@ func (g *group) sort(tasks []*task) (room bool) {
 		}
 		switch {
 		case err != nil:
-			t.Error, rejected = err.Error(), append(rejected, t)
+			t.Error = err.Error()
+			rejected = append(rejected, t)
 		case !wants:
 			skipped = append(skipped, t)
 		case policy.HasExpired(t.Since, now):
-			t.Error, rejected = policy.ExpiryError(t.Error), append(rejected, t)
+			t.Error = policy.ExpiryError(t.Error)
+			rejected = append(rejected, t)
 		default:
 			wanted = append(wanted, t)
 		}
@@ -200,33 +201,4 @@ func (g *group) skip(tasks []*task) {
 		g.letGo(tasks)
 		g.ack(tasks)
 	}
-}
-
-// shape applies a group's where and transform.
-func shape(cfg *config.Group, c *Copy) (wanted bool, err error) {
-	defer exchange.Recover(&err)
-	if c.Fault != "" {
-		return false, errors.New(c.Fault)
-	}
-	subject := template.Subject{Topic: c.Topic, Header: c.Header, Body: c.Data}
-	c.Shaped, c.ShapedHeader = c.Body, c.Header
-	if cfg.Where.IsSet() {
-		if wanted, err = cfg.Where.Holds(subject); err != nil {
-			return false, fmt.Errorf("where: %w", err)
-		} else if !wanted {
-			return false, nil
-		}
-	}
-	if cfg.Transform.IsSet() {
-		data, err := cfg.Transform.Apply(subject)
-		if config.Size(len(data)) > config.MaxMessage {
-			err = errors.New("the result is larger than " + config.MaxMessage.String())
-		}
-		if err != nil {
-			return false, fmt.Errorf("transform: %w", err)
-		}
-		c.Shaped, c.ShapedHeader = message.BodyOf(data), slices.Clone(c.Header)
-		c.ShapedHeader.Del("Content-Type", "Content-Encoding")
-	}
-	return true, nil
 }

@@ -8,21 +8,11 @@ import (
 	"github.com/weirproxy/weir/client"
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/delivery"
-	"github.com/weirproxy/weir/internal/exchange"
-	"github.com/weirproxy/weir/internal/message"
 )
-
-// A Copy is a group's copy of a message.
-type Copy struct {
-	Delivery
-	// These are what consumers get.
-	Shaped       message.Body
-	ShapedHeader exchange.Header
-}
 
 type task = delivery.Task[Copy]
 
-// A group is one as it runs. It is the source of its dispatcher's tasks.
+// A group is a running one. It is the source of its dispatcher's tasks.
 type group struct {
 	bus        *Bus
 	name       string
@@ -75,7 +65,7 @@ func policyOf(g *config.Group) delivery.Policy {
 	return delivery.Policy{Delivery: g.Delivery, AtMostOnce: g.QoS == 0}
 }
 
-// keys returns those that the group runs by now.
+// keys returns the group's present configuration.
 func (g *group) keys() *config.Group { return g.settings.Load().Config }
 
 // close returns when the deliveries that weir itself has under way have ended.
@@ -92,10 +82,11 @@ func (g *group) owed() (count int, bytes int64) {
 }
 
 func (g *group) describe() client.Group {
-	g.fill(1) // so that what where leaves out of a small backlog is not counted
+	g.fill(1) // so that a small backlog does not count the messages that the group's where skips
 	s := g.settings.Load()
 	state := s.State(g.name)
-	if remote, ok := g.bus.engine.(Remote); ok { // first, so that a backlog without this caveat is whole
+	// This comes first, so that a backlog that is not marked as stalled is complete.
+	if remote, ok := g.bus.engine.(Remote); ok {
 		if err := remote.Stall(g.name); err != nil {
 			state.Stalled = err.Error()
 		}

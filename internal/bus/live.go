@@ -43,8 +43,9 @@ type Listener struct {
 
 // Listen returns a listener, which must be closed.
 func (b *Bus) Listen(topics topic.Patterns) (*Listener, error) {
-	a, await := &b.audience, func() {}
-	defer func() { await() }() // without the lock
+	a := &b.audience
+	await := func() {}
+	defer func() { await() }() // which runs after the unlock
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if b.duty.Taking.Err() != nil {

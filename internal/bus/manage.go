@@ -72,7 +72,9 @@ func (b *Bus) DeleteGroup(name string) (client.Group, error) {
 	err = b.engine.Delete(name)
 	b.committing.Unlock()
 
-	if err = errors.Join(err, b.later.drop(name), b.dead.drop(name), b.notes.Append(stream.Record{Subject: notesSubject(name)})); err == nil {
+	noNotes := stream.Record{Subject: notesSubject(name)}
+	err = errors.Join(err, b.later.drop(name), b.dead.drop(name), b.notes.Append(noNotes))
+	if err == nil {
 		err = b.catalog.Delete(name)
 	}
 	slog.Info("deleted", "group", name, "backlog", was.Backlog, "dead", was.Dead)

@@ -43,14 +43,18 @@ func (r Result) Status() int {
 // AppendJSON appends the result as a [client.Published].
 func (r Result) AppendJSON(b []byte) []byte {
 	if r.Err != nil {
-		return append(strconv.AppendInt(append(message.AppendString(append(b, `{"error":`...), r.Err.Detail), `,"status":`...), int64(r.Err.Status), 10), '}')
+		b = message.AppendString(append(b, `{"error":`...), r.Err.Detail)
+		b = strconv.AppendInt(append(b, `,"status":`...), int64(r.Err.Status), 10)
+	} else {
+		b = message.AppendString(append(b, `{"id":`...), r.ID)
+		b = strconv.AppendBool(append(b, `,"duplicate":`...), r.Duplicate)
 	}
-	return append(strconv.AppendBool(append(message.AppendString(append(b, `{"id":`...), r.ID), `,"duplicate":`...), r.Duplicate), '}')
+	return append(b, '}')
 }
 
 // An item is a message on its way to a commit.
 type item struct {
-	*message.Message // nil if it is refused before
+	*message.Message // nil if its draft is malformed
 	hash             dedupe.Hash
 	keyed, unrouted  bool
 	Result
@@ -61,20 +65,22 @@ type request struct {
 	items    []item
 	claim    claim
 	weight   int64
-	admitted chan []Result // as they will be unless the store fails; nil if the caller waits for that
+	admitted chan []Result // gets the results before they are stored; nil if the caller wants a confirm
 	done     chan struct{}
 }
 
 // Publish returns when the messages are on disk. Unless confirm is set it does not wait for that, and they may
 // be lost. The bus keeps the drafts' memory.
 func (b *Bus) Publish(drafts []message.Draft, confirm bool) []Result {
-	req, now := &request{items: make([]item, len(drafts)), claim: forPublishers}, clock.Now()
+	req := &request{items: make([]item, len(drafts)), claim: forPublishers}
+	now := clock.Now()
 	for i := range drafts {
 		d, it := &drafts[i], &req.items[i]
 		if it.Message, it.Err = d.Message(now); it.Err != nil {
 			continue
 		}
-		if it.keyed = d.IdempotencyKey != ""; it.keyed {
+		it.keyed = d.IdempotencyKey != ""
+		if it.keyed {
 			it.hash = dedupe.HashOf(d.Topic, d.Publisher, d.IdempotencyKey)
 		} else {
 			it.Message.ID = message.NewID()
@@ -89,12 +95,13 @@ func (b *Bus) Publish(drafts []message.Draft, confirm bool) []Result {
 func (b *Bus) move(messages []*message.Message, c claim) []Result {
 	req := &request{items: make([]item, len(messages)), claim: c}
 	for i, m := range messages {
-		req.items[i].Message, m.Once = m, dedupe.Key{}
+		m.Once = dedupe.Key{}
+		req.items[i].Message = m
 	}
 	return b.submit(context.Background(), req, true)
 }
 
-// moveAll is move for messages that are to be published all or again.
+// moveAll is move for a caller who tries all of them again if one fails.
 func (b *Bus) moveAll(messages []*message.Message) error {
 	for _, result := range b.move(messages, forMoves) {
 		if result.Err != nil {

@@ -37,7 +37,7 @@ type room struct {
 	mu         sync.Mutex
 	looked     time.Time
 	free, size int64 // of the file system
-	stored     int64 // then
+	stored     int64 // in the store, when those were looked up
 }
 
 var errDiskFull = errors.New("the disk is nearly full")
@@ -54,10 +54,11 @@ func (r *room) left(limits config.Bus, c claim) (bytes int64, why error) {
 	case forMoves: // the store takes all or none; the part that a limit let in would be repeated with each try
 		return math.MaxInt64, nil
 	}
-	if bytes = int64(most) - used; bytes <= free-int64(reserve) {
-		return bytes, atMaxDisk(limits.MaxDisk)
+	byLimit, byDisk := int64(most)-used, free-int64(reserve)
+	if byLimit <= byDisk {
+		return byLimit, atMaxDisk(limits.MaxDisk)
 	}
-	return free - int64(reserve), errDiskFull
+	return byDisk, errDiskFull
 }
 
 // used returns what counts toward max_disk.
@@ -87,7 +88,7 @@ func (r *room) disk() (free, size int64) {
 	defer r.mu.Unlock()
 	stored := r.store.Stored()
 	if time.Since(r.looked) > statEvery {
-		if r.free, r.size = r.store.Disk(); r.size == 0 { // a write then finds out
+		if r.free, r.size = r.store.Disk(); r.size == 0 { // unknown, so it is left to a write to find the disk full
 			r.free, r.size = int64(1024*config.TB), int64(1024*config.TB)
 		}
 		r.looked, r.stored = time.Now(), stored
@@ -95,10 +96,11 @@ func (r *room) disk() (free, size int64) {
 	return r.free - max(0, stored-r.stored), r.size
 }
 
-// layBallast leaves the room that publishers may use to them.
+// layBallast writes the ballast file, if that leaves more than the reserve free.
 func (r *room) layBallast(limits config.Bus) {
 	free, size := r.disk()
-	if ballast := min(int64(maxBallast), size/16, max(int64(limits.MaxDisk/16), int64(config.MB/4))); free > min(int64(maxReserve), size/4)+ballast {
+	ballast := min(int64(maxBallast), size/16, max(int64(limits.MaxDisk/16), int64(config.MB/4)))
+	if free > min(int64(maxReserve), size/4)+ballast {
 		if err := r.store.LayBallast(ballast); err != nil {
 			slog.Debug("cannot write the ballast file", "error", err)
 		}

@@ -34,22 +34,33 @@ type member struct {
 }
 
 func newRoster(cfg *config.Config, groups map[string]*group, unsettled error) *roster {
+	r := &roster{config: cfg, groups: groups, unsettled: unsettled, ahead: aheadFor(len(groups))}
 	var all route
 	for _, name := range slices.Sorted(maps.Keys(groups)) {
 		s := groups[name].settings.Load()
-		all = append(all, &member{
-			group: groups[name], topics: s.Config.Topics, limit: s.Config.MaxBacklog.Within(cfg.Bus), detached: s.Detached != "", dedupes: s.Config.QoS == 2,
-		})
-	}
-	detached := slices.DeleteFunc(slices.Clone(all), func(m *member) bool { return !m.detached })
-	return &roster{cfg, groups, unsettled, detached, aheadFor(len(groups)), topic.Remember(func(name string) (to route) {
-		for _, m := range all {
-			if m.topics.Matches(name) {
-				to = append(to, m)
-			}
+		m := &member{
+			group:    groups[name],
+			topics:   s.Config.Topics,
+			limit:    s.Config.MaxBacklog.Within(cfg.Bus),
+			detached: s.Detached != "",
+			dedupes:  s.Config.QoS == 2,
 		}
-		return to
-	})}
+		all = append(all, m)
+		if m.detached {
+			r.detached = append(r.detached, m)
+		}
+	}
+	r.route = topic.Remember(all.matching)
+	return r
+}
+
+func (r route) matching(name string) (to route) {
+	for _, m := range r {
+		if m.topics.Matches(name) {
+			to = append(to, m)
+		}
+	}
+	return to
 }
 
 func (r route) dedupes() bool {

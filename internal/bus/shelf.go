@@ -3,7 +3,6 @@ package bus
 import (
 	"log/slog"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -30,43 +29,8 @@ type shelf struct {
 	slots  map[string]slot // by subject
 	counts map[string]int  // by the word for a group
 	spared *spared         // nil unless a backup is under way
-	held   time.Time       // since when, by a restore
+	held   time.Time       // since when a restore keeps messages from coming due
 }
-
-type slot struct {
-	at    time.Time
-	group string // as a word
-	count int
-}
-
-// The finest slots end when their messages are due. The others begin well before.
-const finestSlot = 25 * time.Millisecond
-
-var slotWidths = []time.Duration{3 * time.Hour, 2 * time.Minute, 2 * time.Second}
-
-const finest, wider = ".due.", ".far."
-
-func subjectFor(m *message.Message, now time.Time) string {
-	due := dueOf(m)
-	at, kind := due.Add(finestSlot-1).Truncate(finestSlot), finest
-	if i := slices.IndexFunc(slotWidths, func(width time.Duration) bool { return due.Sub(now) > 2*width }); i >= 0 {
-		at, kind = due.Truncate(slotWidths[i]), wider
-	}
-	return subjectOf(at, kind, m.To)
-}
-
-func subjectOf(at time.Time, kind, group string) string {
-	return strconv.FormatInt(at.UnixMilli(), 10) + kind + wordFor(group)
-}
-
-func dueOf(m *message.Message) time.Time {
-	if m.To != "" {
-		return m.At
-	}
-	return m.Due
-}
-
-func wordFor(group string) string { return "to" + stream.Word(group) }
 
 const markSubject = "shelf"
 
@@ -80,10 +44,10 @@ func openShelf(store *stream.Engine, notes *stream.Journal, keys *dedupe.Table) 
 		s.recount(subject)
 	}
 	mark, err := notes.Latest(markSubject)
-	s.marked = uint64((&pack.Reader{Rest: mark}).Int())
 	if err != nil {
 		return nil, err
 	}
+	s.marked = uint64((&pack.Reader{Rest: mark}).Int())
 	return s, journal.Follow(s.marked, func(r stream.Record) {
 		for stored := range message.In(r.Data) {
 			stored.RememberKey(keys)
@@ -110,21 +74,22 @@ func (s *shelf) saveMark() error {
 	return err
 }
 
+// recount brings a slot up to date with the journal.
 func (s *shelf) recount(subject string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	old, known := s.slots[subject]
+	slot, known := s.slots[subject]
 	if !known {
-		words := strings.Split(subject, ".")
-		at, _ := strconv.ParseInt(words[0], 10, 64) // as subjectFor has written it
-		old = slot{at: time.UnixMilli(at), group: words[len(words)-1]}
+		slot = parseSlot(subject)
 		clock.Nudge(s.wake)
 	}
-	now := slot{old.at, old.group, s.journal.Count(subject)}
-	s.slots[subject] = now
-	s.counts[now.group] = s.counts[now.group] + now.count - old.count
-	if now.count == 0 {
+	count := s.journal.Count(subject)
+	s.counts[slot.group] += count - slot.count
+	slot.count = count
+	if count == 0 {
 		delete(s.slots, subject)
+	} else {
+		s.slots[subject] = slot
 	}
 }
 
@@ -205,7 +170,9 @@ func (s *shelf) release(subject string, publish func([]*message.Message) error) 
 	if err != nil {
 		return err
 	}
-	messages, onward := decodeAll(records), s.add // even those that are due, which would overtake the ones moved before
+	messages := decodeAll(records)
+	// All of a wide slot go to narrower ones, even those that are due, which would overtake the ones moved before.
+	onward := s.add
 	if strings.Contains(subject, finest) {
 		onward = publish
 		slices.SortStableFunc(messages, func(a, b *message.Message) int { return dueOf(a).Compare(dueOf(b)) })

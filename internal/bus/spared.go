@@ -20,8 +20,8 @@ type spared struct {
 
 func (s *spared) isFull() bool { return s != nil && s.bytes >= maxSpared }
 
-// lockBetweenSlots takes moving, if it can soon then while no wide slot is half moved. The journal has the two halves of
-// one out of order.
+// lockBetweenSlots locks moving. It waits a while for a time when no wide slot is half moved, since the journal has the
+// two halves of one out of order.
 func (s *shelf) lockBetweenSlots() {
 	for end := time.Now().Add(confirmWithin); ; time.Sleep(time.Millisecond) {
 		s.moving.Lock()
@@ -32,7 +32,7 @@ func (s *shelf) lockBetweenSlots() {
 	}
 }
 
-// beginSparing needs moving.
+// beginSparing is called with moving locked.
 func (s *shelf) beginSparing() {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -9,7 +9,6 @@ import (
 	"github.com/weirproxy/weir/internal/dedupe"
 	"github.com/weirproxy/weir/internal/delivery"
 	"github.com/weirproxy/weir/internal/exchange"
-	"github.com/weirproxy/weir/internal/fill"
 	"github.com/weirproxy/weir/internal/message"
 	"github.com/weirproxy/weir/internal/push"
 )
@@ -31,10 +30,6 @@ func (g *group) target(s *config.Group, cfg *config.Config) (delivery.Target[Cop
 		return cacheDriver{s, g.bus.outlets}, together
 	}
 	return nil, delivery.Crew{}
-}
-
-func (c Copy) values() fill.Values {
-	return fill.From(c.Header, c.Shaped.Data, config.MessageParams, c.Topic, c.ID, c.Key)
 }
 
 // A pusher posts each message to an upstream.

@@ -52,6 +52,8 @@ func (a *alarms[T]) Push(task any) {
 func (a *alarms[T]) Pop() any {
 	last := len(*a) - 1
 	t := (*a)[last]
-	(*a)[last], *a, t.place = nil, (*a)[:last], 0
+	(*a)[last] = nil
+	*a = (*a)[:last]
+	t.place = 0
 	return t
 }

@@ -2,9 +2,7 @@ package delivery
 
 import (
 	"context"
-	"fmt"
 	"sort"
-	"strconv"
 	"time"
 
 	"github.com/weirproxy/weir/internal/clock"
@@ -26,7 +24,7 @@ const MaxTaken = 4 << 20
 // paceSlack is how far the pace catches up after a late timer.
 const paceSlack = 10 * time.Millisecond
 
-// askAgainIn is for a tenant that does not hold.
+// askAgainIn is how soon a [Tenant] is asked again, after it has said that no attempt may begin.
 const askAgainIn = 50 * time.Millisecond
 
 // Pull leases up to limit tasks. It returns as soon as it has any, and with none when the wait or ctx ends. It
@@ -102,7 +100,11 @@ func (d *Dispatcher[T]) take(limit int, own bool) (attempts []Attempt[T], finish
 }
 
 func (d *Dispatcher[T]) mayBegin(now time.Time) bool {
-	if d.paused || (d.outage || d.wary) && len(d.leases) > 0 || d.policy.Concurrency > 0 && len(d.leases) >= d.policy.Concurrency {
+	most := d.policy.Concurrency
+	if d.outage || d.wary {
+		most = 1
+	}
+	if d.paused || most > 0 && len(d.leases) >= most {
 		return false
 	}
 	if now.Before(d.turn) {
@@ -136,8 +138,7 @@ func (d *Dispatcher[T]) next(now time.Time) *Task[T] {
 		case t.withdrawn:
 			d.release([]*Task[T]{t})
 		case d.policy.HasExpired(t.Since, now):
-			t.Error = d.policy.ExpiryError(t.Error)
-			d.doomed = append(d.doomed, t)
+			d.expire(t)
 			d.ringAt(now)
 		case t.Due.After(now):
 			d.sleep(t)
@@ -153,7 +154,7 @@ const lookAhead = 5000
 // candidate prefers a task that has been here before. In an outage it prefers the newest, since those in front may be
 // the outage's cause, and would be all of its probes.
 func (d *Dispatcher[T]) candidate() *Task[T] {
-	for d.ready.Len() == 0 || d.outage && d.ready.Len() < lookAhead || d.witness != nil && !d.outage && d.witness.Outranks(d.ready.Front()) {
+	for d.wantsFresh() {
 		t := d.fresh()
 		if t == nil {
 			break
@@ -167,6 +168,17 @@ func (d *Dispatcher[T]) candidate() *Task[T] {
 		return d.ready.PopBack()
 	}
 	return d.ready.PopFront()
+}
+
+// wantsFresh reports whether the source may have a better candidate than those that are ready.
+func (d *Dispatcher[T]) wantsFresh() bool {
+	switch {
+	case d.ready.Len() == 0:
+		return true
+	case d.outage:
+		return d.ready.Len() < lookAhead
+	}
+	return d.witness != nil && d.witness.Outranks(d.ready.Front())
 }
 
 // lineUp puts a task among those that are ready, behind all that rank with it or before it.
@@ -197,35 +209,4 @@ func (d *Dispatcher[T]) fresh() *Task[T] {
 		d.lines[t.Key] = append(line, t)
 	}
 	return nil
-}
-
-func (d *Dispatcher[T]) lease(t *Task[T], now time.Time, own bool) (receipt string) {
-	d.lastLease++
-	t.lease = d.lastLease
-	t.began = now
-	d.leases[d.lastLease] = t
-	if !own {
-		d.leaseUntil(t, now.Add(d.policy.Lease))
-	}
-	return string(strconv.AppendUint(append(make([]byte, 0, 32), d.epoch...), t.lease, 10))
-}
-
-func (d *Dispatcher[T]) leaseUntil(t *Task[T], end time.Time) {
-	if t.Timeout > 0 && end.Sub(t.began) > t.Timeout {
-		end = t.began.Add(t.Timeout)
-	}
-	d.setAlarm(t, end)
-}
-
-// HasExpired reports whether work whose age began at this time is to be given up.
-func (p Policy) HasExpired(since, now time.Time) bool {
-	return p.Expires > 0 && now.Sub(since) >= p.Expires
-}
-
-// ExpiryError returns the reason for giving up such work, with the error of its last attempt if it has had one.
-func (p Policy) ExpiryError(last string) string {
-	if last != "" {
-		last = "; the last attempt failed: " + last
-	}
-	return fmt.Sprintf("expired after %s%s", config.Lifetime(p.Expires), last)
 }

@@ -3,10 +3,7 @@
 package delivery
 
 import (
-	"math/rand/v2"
 	"time"
-
-	"github.com/weirproxy/weir/internal/config"
 )
 
 // A Task is one piece of work. Once its source has given it up, only the dispatcher touches it.
@@ -82,6 +79,8 @@ const (
 	Doubted          // likewise, but it may be the cause, so after maxDoubts it is counted
 )
 
+func (v Verdict) isOutage() bool { return v == Excused || v == Doubted }
+
 // An Outcome is a verdict with its particulars.
 type Outcome struct {
 	Verdict Verdict
@@ -93,21 +92,6 @@ type Outcome struct {
 }
 
 const maxDoubts = 20
-
-// A Policy is a dispatcher's settings. The zero one gives up on nothing.
-type Policy struct {
-	config.Delivery
-	// AtMostOnce makes any attempt the last, and a task done however that ends.
-	AtMostOnce bool
-}
-
-// backoff returns the wait after this many attempts. Jitter lengthens it, and yet it stays within the maximum.
-func backoff(retry config.Retry, attempts int) time.Duration {
-	const jitter = 0.25
-	longest := float64(retry.MaxBackoff) / (1 + jitter)
-	wait := min(float64(retry.Backoff)*float64(uint64(1)<<min(max(attempts, 1)-1, 63)), longest)
-	return time.Duration(wait * (1 + jitter*rand.Float64()))
-}
 
 // A Load is an amount of tasks.
 type Load struct{ Count, Bytes int }

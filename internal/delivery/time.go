@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/weirproxy/weir/internal/clock"
-	"github.com/weirproxy/weir/internal/config"
 )
 
 // sweepEvery is how often the tasks that wait are looked through for expired ones.
@@ -32,7 +31,7 @@ func (d *Dispatcher[T]) ring(now time.Time) *settlement[T] {
 	ended := &settlement[T]{}
 	d.timerAt = time.Time{}
 	for t := d.alarms.rung(now); t != nil; t = d.alarms.rung(now) {
-		if t.lease != 0 { // which has been wait enough
+		if t.lease != 0 { // the lease has run out, which stands in for the backoff
 			d.settle(t, Outcome{Verdict: Requeued, Error: t.lapse()}, now, ended)
 		} else {
 			d.sleeping.Add(-1, t.Size)
@@ -50,6 +49,11 @@ func (d *Dispatcher[T]) ring(now time.Time) *settlement[T] {
 	return ended
 }
 
+func (d *Dispatcher[T]) expire(t *Task[T]) {
+	t.Error = d.policy.ExpiryError(t.Error)
+	d.doomed = append(d.doomed, t)
+}
+
 // sweep dooms the expired tasks that nobody has come for.
 func (d *Dispatcher[T]) sweep(now time.Time) {
 	if now.Sub(d.swept) < sweepEvery {
@@ -59,7 +63,7 @@ func (d *Dispatcher[T]) sweep(now time.Time) {
 	doom := func(t *Task[T]) bool {
 		expired := d.policy.HasExpired(t.Since, now)
 		if expired {
-			t.Error, d.doomed = d.policy.ExpiryError(t.Error), append(d.doomed, t)
+			d.expire(t)
 		}
 		return expired
 	}
@@ -72,7 +76,7 @@ func (d *Dispatcher[T]) sweep(now time.Time) {
 		doomed := len(d.doomed)
 		d.lines[key] = slices.DeleteFunc(line, doom)
 		for _, t := range d.doomed[doomed:] {
-			t.Key = "" // it is another that holds it
+			t.Key = "" // it only waited in line, so its end must not free the key
 		}
 	}
 }
@@ -101,12 +105,4 @@ func (d *Dispatcher[T]) ringAt(at time.Time) {
 		d.timerAt = at
 		d.timer.Reset(at.Sub(clock.Now()))
 	}
-}
-
-// lapse returns why a task's lease has ended.
-func (t *Task[T]) lapse() string {
-	if t.Timeout > 0 && t.alarm.Sub(t.began) >= t.Timeout {
-		return "timed out after " + config.Lifetime(t.Timeout).String()
-	}
-	return "the lease ran out without an ack"
 }

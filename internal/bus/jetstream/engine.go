@@ -46,17 +46,17 @@ type Engine struct {
 
 // Open loads the groups' positions, and the idempotency keys that were stored only with their messages.
 func Open(store *stream.Engine, keys *dedupe.Table) (bus.Engine, error) {
-	e := &Engine{keys: keys, queues: map[string]*queue{}, numbered: map[int]*queue{}, done: make(chan struct{})}
-	var err error
-	if e.messages, err = stream.OpenJournal(store, "messages", stream.Payload); err != nil {
+	e, err := openJournals(store, stream.Payload)
+	if err != nil {
 		return nil, err
 	}
-	if e.positions, err = stream.OpenJournal(store, "positions", stream.Latest); err != nil {
-		return nil, err
-	}
+	e.keys = keys
+	e.done = make(chan struct{})
 	e.segments = segmentsOf(slices.Collect(maps.Keys(e.messages.Subjects())), e.messages.Last())
-	if err := e.load(); err != nil {
-		return nil, err
+	if e.saved != e.through { // the journal has lost its end
+		if err := e.save(); err != nil {
+			return nil, err
+		}
 	}
 	if err := e.messages.Follow(e.through, e.arrive); err != nil {
 		return nil, err
@@ -67,6 +67,18 @@ func Open(store *stream.Engine, keys *dedupe.Table) (bus.Engine, error) {
 	ctx, e.stop = context.WithCancel(context.Background())
 	go e.maintain(ctx)
 	return e, nil
+}
+
+// openJournals returns an engine that knows its groups' positions, and runs nothing.
+func openJournals(store *stream.Engine, use stream.Use) (e *Engine, err error) {
+	e = &Engine{queues: map[string]*queue{}, numbered: map[int]*queue{}}
+	if e.messages, err = stream.OpenJournal(store, "messages", use); err != nil {
+		return nil, err
+	}
+	if e.positions, err = stream.OpenJournal(store, "positions", stream.Latest); err != nil {
+		return nil, err
+	}
+	return e, e.readPositions()
 }
 
 // Close stops the work in the background, and saves the positions.
@@ -225,7 +237,8 @@ func (e *Engine) subjectFor(a audience, size int) string {
 func (e *Engine) arrive(r stream.Record) {
 	count, bytes := 0, 0
 	for stored := range message.In(r.Data) {
-		count, bytes = count+1, bytes+len(stored)
+		count++
+		bytes += len(stored)
 		stored.RememberKey(e.keys)
 	}
 	e.mu.Lock()

@@ -148,14 +148,8 @@ func visitOpen(data []byte, shares []share, visit func(message.Stored, []string)
 // Backlog returns the sum of the groups' backlogs in a store. It reads their positions and the log's tail, and changes
 // neither. Call [stream.Engine.Expect] first.
 func Backlog(store *stream.Engine) (messages int, err error) {
-	e := &Engine{queues: map[string]*queue{}, numbered: map[int]*queue{}}
-	if e.messages, err = stream.OpenJournal(store, "messages", stream.Bookkeeping); err != nil { // so that this handle is not counted
-		return 0, err
-	}
-	if e.positions, err = stream.OpenJournal(store, "positions", stream.Latest); err != nil {
-		return 0, err
-	}
-	if err := e.readPositions(); err != nil {
+	e, err := openJournals(store, stream.Bookkeeping) // so that this handle is not counted
+	if err != nil {
 		return 0, err
 	}
 	for _, q := range e.queues {

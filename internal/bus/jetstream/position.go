@@ -1,7 +1,6 @@
 package jetstream
 
 import (
-	"bytes"
 	"fmt"
 
 	"github.com/weirproxy/weir/internal/pack"
@@ -51,13 +50,6 @@ func decodePosition(data []byte) (group string, p position, err error) {
 		p.records = append(p.records, &record{seq: seq, open: r.Bytes()})
 	}
 	return group, p, r.Err()
-}
-
-func (e *Engine) load() error {
-	if err := e.readPositions(); err != nil || e.saved == e.through {
-		return err
-	}
-	return e.save()
 }
 
 func (e *Engine) readPositions() error {
@@ -125,15 +117,11 @@ func (e *Engine) saveAnd(look func()) (err error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for _, q := range changed {
-		q.changed, q.isNew = q.changed || err != nil, q.isNew && err != nil
+		if err != nil {
+			q.changed = true
+		} else {
+			q.isNew = false
+		}
 	}
 	return err
 }
-
-// A bitmap has a bit for each message of a record.
-type bitmap []byte
-
-func fullBitmap(n int) bitmap { return bytes.Repeat([]byte{0xff}, (n+7)/8) }
-
-func (b bitmap) has(i int) bool { return i/8 < len(b) && b[i/8]&(1<<(i%8)) != 0 }
-func (b bitmap) clear(i int)    { b[i/8] &^= 1 << (i % 8) }

@@ -39,7 +39,7 @@ type queue struct {
 	fresh          []*arrival // the next to fetch
 	freshBytes     int
 	behind         bool   // there are more after those
-	fetched        uint64 // the last record that was
+	fetched        uint64 // the last record that was fetched
 	lastTag        uint64
 	passed         int // bytes fetched
 }
@@ -91,7 +91,10 @@ func (q *queue) arrive(r *arrival, count, bytes int) {
 	q.bytes += bytes
 	q.last = r.Seq
 	q.changed = true
-	if q.behind = q.behind || q.freshBytes >= maxFresh || q.freshBytes > 0 && q.engine.freshBytes >= maxAllFresh; !q.behind {
+	if q.freshBytes >= maxFresh || q.freshBytes > 0 && q.engine.freshBytes >= maxAllFresh {
+		q.behind = true
+	}
+	if !q.behind {
 		q.engine.hold(r, 1)
 		q.fresh = append(q.fresh, r)
 		q.freshBytes += len(r.Data) + freshCost
@@ -244,7 +247,7 @@ func (q *queue) Ack(tags ...uint64) {
 			if r.tag == 0 { // it and all after it have yet to be fetched
 				return 1
 			}
-			return cmp.Or(cmp.Compare(r.tag, tag), -1)
+			return cmp.Or(cmp.Compare(r.tag, tag), -1) // never equal, so this finds the first record after the tag
 		})
 		if after == 0 {
 			continue
@@ -264,7 +267,7 @@ func (q *queue) Ack(tags ...uint64) {
 // tidy forgets the records that are all acked.
 func (q *queue) tidy() {
 	q.records = slices.DeleteFunc(q.records, func(r *record) bool { return r.left == 0 && r.tag != 0 })
-	if q.count != 0 && len(q.records) == 0 && q.fetched >= q.last { // which takes a damaged store
+	if q.count != 0 && len(q.records) == 0 && q.fetched >= q.last { // which only a damaged store can cause
 		q.count, q.bytes, q.changed = 0, 0, true
 	}
 }

@@ -79,7 +79,10 @@ func (t *trimmer) round(e *Engine) error {
 	start := time.Now()
 	for s, end := range spent {
 		_, again := t.spent[s]
-		if gone := end <= t.trimmed; (gone || again && time.Since(start) < dropTime) && e.retire(s, end) && !gone && end > s.start {
+		switch {
+		case end <= t.trimmed: // it has gone with the journal's head
+			e.retire(s, end)
+		case again && time.Since(start) < dropTime && e.retire(s, end) && end > s.start:
 			if err := e.messages.Clear(s.subject); err != nil {
 				return err
 			}
@@ -136,6 +139,7 @@ func (e *Engine) carry() error {
 	return nil
 }
 
+// stragglers returns the records that are worth carrying forward now.
 func (q *queue) stragglers() (old []*record) {
 	own, oldest, open := 0, q.passed, 0
 	for _, r := range q.records {
