@@ -98,9 +98,10 @@ func (s *shard[V]) catchUp() (sound bool, err error) {
 			return false, err
 		}
 		found, hint := number(values[0]), number(values[1])
-		last, _ := decodeRecord(values[2])
+		last, _ := decodeRecord(values[2]) // the one that has been applied
+		next := values[3:]
 		switch {
-		case found != epoch && j.joined && s.finish(epoch, hint, values[3:]):
+		case found != epoch && j.joined && s.finish(epoch, hint, next): // the old log has more
 		case found == 0 || found < epoch:
 			return false, nil
 		case found > epoch:
@@ -110,7 +111,7 @@ func (s *shard[V]) catchUp() (sound bool, err error) {
 			return false, nil
 		case at < hint-maxRecords:
 			s.miss(epoch, hint-maxRecords)
-		case !s.apply(epoch, hint, values[3:]):
+		case !s.apply(epoch, hint, next):
 			if _, at = j.position(); at > 0 && hint == 0 { // evicted, and a newcomer could not find the end
 				err = s.call(func(ctx context.Context) error { return s.Set(ctx, numbered(s.hintKey(epoch), at)) })
 			}
@@ -212,7 +213,8 @@ func (s *shard[V]) pay(upTo Stamp) (owed, appended bool, err error) {
 	}
 	err = s.call(func(ctx context.Context) error {
 		added, err := s.Add(ctx, []Item{{Key: s.recordKey(epoch, n), Value: r.encode()}})
-		if appended = err == nil && added[0]; appended {
+		appended = err == nil && added[0]
+		if appended {
 			err = s.Set(ctx, numbered(s.hintKey(epoch), n))
 		}
 		if appended && err == nil && n > maxRecords {

@@ -67,7 +67,8 @@ func (j *journal) owe(p Purge, before Stamp) {
 		return
 	}
 	for i, name := range slices.Concat(p.Tags, p.Prefixes) {
-		j.owed = append(j.owed, debt{name[:min(len(name), maxName)], i >= len(p.Tags) || len(name) > maxName, p.Soft, before})
+		isPrefix := i >= len(p.Tags) || len(name) > maxName
+		j.owed = append(j.owed, debt{name: name[:min(len(name), maxName)], prefix: isPrefix, soft: p.Soft, before: before})
 	}
 }
 
@@ -101,7 +102,8 @@ func (j *journal) position() (epoch, record int64) {
 func (j *journal) expect(r record) (foreign bool) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if foreign = r.id != j.paying.id; !foreign {
+	foreign = r.id != j.paying.id
+	if !foreign {
 		j.owed, j.paying = j.owed[len(r.debts):], record{}
 	}
 	if j.fences.full() {

@@ -74,7 +74,8 @@ func (l *load[V]) together(flights []*Flight[item[V]]) {
 	}
 	began := l.cache.Now()
 	values, loadErr := l.config.load(ctx, keys)
-	if err = loadErr; errors.Is(err, ErrNotShareable) {
+	err = loadErr
+	if errors.Is(err, ErrNotShareable) {
 		l.ownMu.Lock()
 		defer l.ownMu.Unlock()
 		maps.Copy(l.own, values)

@@ -69,10 +69,13 @@ func ParseAddress(text string) (Address, error) {
 	}
 	if scheme != "unix" {
 		err = a.addHosts(append(query["addr"], place))
-	} else if a.hosts = []string{"unix:" + place}; query.Has("addr") {
-		err = errors.New("a Unix socket's address cannot have addr")
+		return a, err
 	}
-	return a, err
+	a.hosts = []string{"unix:" + place}
+	if query.Has("addr") {
+		return a, errors.New("a Unix socket's address cannot have addr")
+	}
+	return a, nil
 }
 
 // Both yield the scheme, the login, the hosts or the path, the database and the query.

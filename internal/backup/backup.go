@@ -11,15 +11,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/weirproxy/weir/client"
 	"github.com/weirproxy/weir/internal/bus"
-	"github.com/weirproxy/weir/internal/bus/jetstream"
 	"github.com/weirproxy/weir/internal/control"
 	"github.com/weirproxy/weir/internal/filter"
 	"github.com/weirproxy/weir/internal/jobs"
 	"github.com/weirproxy/weir/internal/message"
 	"github.com/weirproxy/weir/internal/problem"
-	"github.com/weirproxy/weir/internal/stream"
 )
 
 // A Site is what a node stores beside the bus and the jobs, which it may run for only a time.
@@ -30,13 +27,6 @@ type Site struct {
 	Filters  *filter.Set
 
 	busy sync.Mutex // one backup or restore at a time
-}
-
-// A header begins a file. Its JSON is a stored format.
-type header struct {
-	ID              string    `json:"id"`
-	Created         time.Time `json:"created"`
-	WithoutBacklogs bool      `json:"without_backlogs,omitempty"`
 }
 
 // turnWithin is long enough for a backup or restore to end whose caller has just left.
@@ -121,18 +111,4 @@ func (s *Site) write(out io.Writer, b *bus.Bus, j *jobs.Jobs) error {
 		slog.Info("backed up", "id", h.ID)
 	}
 	return err
-}
-
-// Held counts what a store holds that a change of engine would leave behind, while nothing runs on it: the sum of the
-// groups' backlogs, delayed messages, dead letters, jobs, and the groups and queues that the API has made. It changes
-// nothing, but for making journals that are missing. Call [stream.Engine.Expect] first.
-func Held(store *stream.Engine) (client.Holdings, error) {
-	backlog, backlogErr := jetstream.Backlog(store)
-	held, busErr := bus.Held(store)
-	work, jobsErr := jobs.Held(store)
-	held.Messages = backlog
-	held.Queues = work.Queues
-	held.OpenJobs = work.OpenJobs
-	held.EndedJobs = work.EndedJobs
-	return held, errors.Join(backlogErr, busErr, jobsErr)
 }

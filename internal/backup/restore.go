@@ -6,7 +6,6 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
-	"os"
 
 	"github.com/weirproxy/weir/client"
 	"github.com/weirproxy/weir/internal/bus"
@@ -222,25 +221,4 @@ func statusOf(err error) int {
 func howFar(stored, all client.Holdings) string {
 	messages := func(h client.Holdings) int { return h.Messages + h.Delayed + h.DeadLetters }
 	return fmt.Sprintf("%d of %d messages and %d of %d jobs", messages(stored), messages(all), stored.OpenJobs+stored.EndedJobs, all.OpenJobs+all.EndedJobs)
-}
-
-// A spool keeps a file until it has an error, and then only pretends to, so that the rest can still be measured.
-type spool struct {
-	*os.File
-	err error
-}
-
-func newSpool(folder string) (*spool, error) {
-	file, err := os.CreateTemp(folder, "restore-*")
-	if err == nil {
-		_ = os.Remove(file.Name()) // now, so that a crash leaves nothing
-	}
-	return &spool{File: file}, err
-}
-
-func (s *spool) Write(p []byte) (int, error) {
-	if s.err == nil {
-		_, s.err = s.File.Write(p)
-	}
-	return len(p), nil
 }

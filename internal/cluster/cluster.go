@@ -178,7 +178,8 @@ func (m *Member) fail(err error) {
 func (m *Member) Stand(file File) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.stands = m.leaving == nil; m.stands {
+	m.stands = m.leaving == nil
+	if m.stands {
 		m.roll.describe(file)
 		clock.Nudge(m.wake)
 	}

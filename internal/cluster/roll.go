@@ -129,7 +129,10 @@ func (r *roll) announce() { r.tell(true) }
 
 func (r *roll) tell(urgent bool) {
 	r.mu.Lock()
-	p := presence{Name: r.name, Version: r.version, File: r.file, Hears: r.hears, Process: r.engine.Process(), Stands: time.Now().After(r.standsAt), Urgent: urgent, heard: time.Now()}
+	p := presence{
+		Name: r.name, Version: r.version, Process: r.engine.Process(), File: r.file,
+		Hears: r.hears, Stands: time.Now().After(r.standsAt), Urgent: urgent, heard: time.Now(),
+	}
 	r.mu.Unlock()
 	p.Free, p.Size = r.engine.Disk()
 	p.Replicated, p.Nodes = r.engine.IsReplicated(), r.engine.Size()
@@ -146,7 +149,7 @@ func (r *roll) describe(file File) {
 	switch r.file.Names {
 	case file.Names:
 		file.Loaded = r.file.Loaded
-	case "":
+	case "": // its first file counts at once
 	default:
 		r.standsAt = time.Now().Add(reloadCountsAfter)
 		r.former[r.file.Names] = true

@@ -9,7 +9,7 @@ import (
 // Cut returns a time that is after that of each key made before the call, and not after that of any made later. It takes
 // a few milliseconds, which is all that stamps tell apart.
 func Cut() time.Time {
-	cut := time.UnixMilli(time.Now().UnixMilli()&^1 + 2)
+	cut := time.UnixMilli(time.Now().UnixMilli()&^lastingBit + 2)
 	time.Sleep(time.Until(cut))
 	return cut
 }

@@ -22,26 +22,29 @@ func HashOf(parts ...string) Hash {
 // A Key is a hash with the time at which it was first seen. The zero Key is none.
 type Key struct {
 	Hash Hash
-	// stamp is the clock's milliseconds, which wrap long after any window. Its lowest bit says Lasting.
+	// stamp is the clock's milliseconds, which wrap long after any window. Its lowest bit is lastingBit.
 	stamp uint32
 }
+
+// lastingBit marks a key whose identity does not depend on its time.
+const lastingBit = 1
 
 // KeySize is the length of a Key's bytes.
 const KeySize = len(Hash{}) + 4
 
 // NewKey returns the key for a hash that is seen now. If lasting, its Identity does not depend on that time.
 func NewKey(hash Hash, now time.Time, lasting bool) Key {
-	k := Key{hash, uint32(now.UnixMilli()) &^ 1}
+	k := Key{hash, uint32(now.UnixMilli()) &^ lastingBit}
 	if lasting {
-		k.stamp |= 1
+		k.stamp |= lastingBit
 	}
 	return k
 }
 
 // Identity returns what tells the thing that the key was given for from all others.
 func (k Key) Identity() [KeySize]byte {
-	if k.stamp&1 == 1 {
-		k.stamp = 1
+	if k.stamp&lastingBit != 0 {
+		k.stamp = lastingBit
 	}
 	return [KeySize]byte(k.Append(make([]byte, 0, KeySize)))
 }

@@ -53,7 +53,7 @@ var (
 		return w.Jobs.Await(caller, job, a.Wait), nil
 	})
 	report = define("report", func(w *Works, _ exchange.Client, _ struct{}) (Report, error) {
-		return Report{true, w.Bus.Status(), w.Jobs.Queues().Queues, w.Jobs.Schedules()}, nil
+		return Report{Known: true, Bus: w.Bus.Status(), Queues: w.Jobs.Queues().Queues, Schedules: w.Jobs.Schedules()}, nil
 	})
 )
 
@@ -96,5 +96,5 @@ func (d *Desk) Report() Report {
 			return r
 		}
 	}
-	return Report{false, client.BusStatus{Groups: []client.Group{}}, []client.Queue{}, []client.ScheduleStatus{}}
+	return Report{Bus: client.BusStatus{Groups: []client.Group{}}, Queues: []client.Queue{}, Schedules: []client.ScheduleStatus{}}
 }

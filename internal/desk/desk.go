@@ -5,14 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/weirproxy/weir/client"
 	"github.com/weirproxy/weir/internal/bus"
-	"github.com/weirproxy/weir/internal/clock"
 	"github.com/weirproxy/weir/internal/cluster"
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/jobs"
@@ -162,26 +160,6 @@ func (d *Desk) closeWorks(grace time.Duration) {
 		w.Jobs.Close()
 		w.Bus.Close()
 	}
-}
-
-// An office is the desk as the owner's.
-type office struct{ *Desk }
-
-// ackWait is how long an owner who leaves waits for the acks of what has been pulled, which the next would refuse.
-const ackWait = time.Second
-
-func (o office) Close(ctx context.Context) {
-	w := o.here.Load()
-	w.quiesce(ctx)
-	for end := time.Now().Add(ackWait); w.hasLeases() && time.Now().Before(end) && clock.Sleep(ctx, ackWait/50, nil); {
-		continue
-	}
-	o.closeWorks(ackWait / 20)
-}
-
-func (w *Works) hasLeases() bool {
-	return slices.ContainsFunc(w.Bus.Groups().Groups, func(g client.Group) bool { return g.InFlight > 0 }) ||
-		slices.ContainsFunc(w.Jobs.Queues().Queues, func(q client.Queue) bool { return q.InFlight > 0 })
 }
 
 // Cluster describes the nodes that share the bus, or returns nil if none do.

@@ -91,10 +91,13 @@ func (v Values) OnePath(t config.Target) (string, error) {
 		return t.String(), nil
 	}
 	paths, err := v.Paths(t)
-	if err == nil && len(paths) != 1 {
-		err = fmt.Errorf("the message has a list where %s takes one value", t)
+	if err != nil {
+		return "", err
 	}
-	return append(paths, "")[0], err
+	if len(paths) != 1 {
+		return "", fmt.Errorf("the message has a list where %s takes one value", t)
+	}
+	return paths[0], nil
 }
 
 // Lenient returns a template's text, or nothing if it does not fit the values.

@@ -37,12 +37,12 @@ func (s *Set) Import(items [][]byte) error {
 	now, byName := time.Now(), map[string]hashes{}
 	for _, item := range items {
 		r := pack.Reader{Rest: item}
-		if name := r.Text(); now.Sub(r.Time()) < additionsLast && len(r.Rest) == 8 {
+		if name := r.Text(); now.Sub(r.Time()) < additionsLast && len(r.Rest) == hashSize {
 			byName[name] = append(byName[name], r.Rest...)
 		}
 	}
 	for name, all := range byName {
-		for added := range slices.Chunk(all, 8*maxAtOnce) {
+		for added := range slices.Chunk(all, hashSize*maxAtOnce) {
 			s.mu.Lock()
 			s.named(name).add(added, now, math.MaxInt)
 			s.mu.Unlock()

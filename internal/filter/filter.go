@@ -62,7 +62,7 @@ func hashOf(id string) (hash uint64, ok bool) {
 func (f *Filter) add(ids hashes, at time.Time, limit int) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if len(f.recent())+len(ids)/8 > limit {
+	if len(f.recent())+len(ids)/hashSize > limit {
 		return false
 	}
 	ids.each(func(hash uint64) { f.additions = append(f.additions, addition{hash, at.UnixNano()}) })
@@ -123,7 +123,8 @@ func (f *Filter) age(maxAge time.Duration) {
 func (f *Filter) fail(err error) (news bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	news, f.status.Error = f.status.Error != err.Error(), err.Error()
+	news = f.status.Error != err.Error()
+	f.status.Error = err.Error()
 	f.status.Failures++
 	return news
 }

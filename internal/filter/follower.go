@@ -57,17 +57,19 @@ func (w *follower) stop() {
 
 func (w *follower) run(ctx context.Context) {
 	for retry := firstRetry; ; {
-		err, wait := w.load(ctx), w.cfg.Refresh
+		err := w.load(ctx)
 		if ctx.Err() != nil {
 			return
 		}
 		if err != nil && w.filter.fail(err) {
 			slog.Warn("cannot load the filter", "filter", w.filter.name, "error", err)
 		}
+		wait := w.cfg.Refresh
 		if err == nil || errors.Is(err, errShrunk) {
 			retry = firstRetry
 		} else {
-			wait, retry = min(wait, retry), min(2*retry, maxRetry)
+			wait = min(wait, retry)
+			retry = min(2*retry, maxRetry)
 		}
 		select {
 		case <-ctx.Done():

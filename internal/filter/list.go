@@ -25,13 +25,15 @@ const (
 	bufferSize = 64 << 10
 )
 
-// hashes are those of some ids, eight bytes each. They are XXH64, and a stored format.
+const hashSize = 8
+
+// hashes are those of some ids, one after the other. They are XXH64, and a stored format.
 type hashes []byte
 
 func (h hashes) with(hash uint64) hashes { return binary.LittleEndian.AppendUint64(h, hash) }
 
 func (h hashes) each(visit func(uint64)) {
-	for ; len(h) >= 8; h = h[8:] {
+	for ; len(h) >= hashSize; h = h[hashSize:] {
 		visit(binary.LittleEndian.Uint64(h))
 	}
 }
@@ -124,7 +126,7 @@ func (l *list) read(ctx context.Context, text io.Reader) error {
 // each visits the hash of every id.
 func (l *list) each(ctx context.Context, visit func(uint64)) error {
 	buffer := make(hashes, bufferSize)
-	for at, end := int64(0), 8*int64(l.ids); at < end && ctx.Err() == nil; at += bufferSize {
+	for at, end := int64(0), hashSize*int64(l.ids); at < end && ctx.Err() == nil; at += bufferSize {
 		part := buffer[:min(bufferSize, end-at)]
 		if _, err := l.file.ReadAt(part, at); err != nil {
 			return err

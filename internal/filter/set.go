@@ -130,7 +130,7 @@ func (s *Set) Add(name string, ids []string) (client.FilterAdded, error) {
 	if len(ids) == 0 || len(ids) > maxAtOnce {
 		return refuse(http.StatusBadRequest, "add: list from 1 to %d ids", maxAtOnce)
 	}
-	added := make(hashes, 0, 8*len(ids))
+	added := make(hashes, 0, hashSize*len(ids))
 	for i, id := range ids {
 		hash, ok := hashOf(id)
 		if !ok {

@@ -1,87 +1,13 @@
 package jobs
 
 import (
-	"errors"
 	"fmt"
 	"net/http"
 	"strings"
-	"time"
 
-	"github.com/weirproxy/weir/client"
-	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/dedupe"
-	"github.com/weirproxy/weir/internal/message"
 	"github.com/weirproxy/weir/internal/problem"
-	"github.com/weirproxy/weir/internal/tracing"
 )
-
-// An Order asks for a job. Its Write and its keys may be borrowed, but for Key.
-type Order struct {
-	Queue string
-	// Payload is JSON, unless there is a Write, which has come by Route.
-	Payload []byte
-	Write   *Write
-	Route   string
-
-	Priority int
-	Key      string
-	RunAt    time.Time
-	Timeout  time.Duration
-	// IdempotencyKey is the Caller's own. Unique, the values of job.unique, is the same for all on the route.
-	IdempotencyKey, Caller string
-	Unique                 []string
-	// Owner is the Caller as far as weir has verified it.
-	Owner string
-	// By goes into the history.
-	By string
-	// Trace is kept only if it is valid.
-	Trace client.Trace
-}
-
-func hashOfCaller(caller string) (h dedupe.Hash) {
-	if caller != "" {
-		h = dedupe.HashOf("caller", caller)
-	}
-	return h
-}
-
-func (o *Order) job() (*Job, error) {
-	switch {
-	case o.Priority < 0 || o.Priority > config.MaxPriority:
-		return nil, fmt.Errorf("priority: must be from 0 to %d", config.MaxPriority)
-	case time.Until(o.RunAt) > config.MaxDelay:
-		return nil, errors.New("run_at: is more than a year ahead")
-	}
-	if err := message.CheckKeys(o.Key, o.IdempotencyKey); err != nil {
-		return nil, err
-	}
-	j := &Job{Queue: o.Queue, key: o.Key, Route: o.Route, owner: hashOfCaller(o.Owner), payload: o.Payload, trace: tracing.Checked(o.Trace)}
-	j.id = newID()
-	j.priority = uint8(o.Priority)
-	j.timeout = o.Timeout
-	if o.Key != "" {
-		j.line = dedupe.HashOf("key", o.Key)
-	}
-	scope := "queue " + o.Queue
-	if o.Write != nil {
-		j.payload, scope = o.Write.encode(), "route "+o.Route
-	}
-	if o.IdempotencyKey != "" {
-		j.once = dedupe.HashOf("once", scope, o.Caller, o.IdempotencyKey)
-	}
-	if o.Unique != nil {
-		j.unique = dedupe.HashOf(append([]string{"unique", scope}, o.Unique...)...)
-	}
-	switch w := o.Write; {
-	case o.IdempotencyKey == "" && o.Unique == nil:
-	case w != nil:
-		j.caller = hashOfCaller(o.Caller)
-		j.fingerprint = dedupe.HashOf(w.Method, w.Asked, string(w.Body))
-	default:
-		j.fingerprint = fingerprintOf(o.Payload)
-	}
-	return j, nil
-}
 
 // Add returns a new job once it is on disk, or the earlier one that the order repeats.
 func (j *Jobs) Add(o Order) (job *Job, repeat bool, err error) {
@@ -127,6 +53,7 @@ func (c *commit) holder(h dedupe.Hash) (*Job, error) {
 	return jobs[0], nil
 }
 
+// repeated returns the earlier job that a fresh one repeats, or nil. It fails if another job has one of its keys.
 func (c *commit) repeated(fresh *Job) (*Job, error) {
 	earlier, err := c.holder(fresh.once)
 	if earlier != nil && earlier.fingerprint != fresh.fingerprint {
@@ -201,6 +128,7 @@ func (c *commit) charge(q *queue, size int) error {
 		return c.full
 	}
 	b.add(1, size+overhead)
-	c.total, c.left = c.total+1, c.left-int64(size+overhead)
+	c.total++
+	c.left -= int64(size + overhead)
 	return nil
 }

@@ -65,7 +65,7 @@ func (j *Jobs) commit(requests []request) {
 	c := &commit{Jobs: j, now: micros(), changed: map[ID]*Job{}, claimed: map[dedupe.Hash]*Job{}}
 	runs, ids := c.takeDirty()
 	refusals := make([]error, len(requests))
-	worked, err := j.load(toStore, ids...)
+	worked, err := j.load(toStore, ids...) // the jobs that attempts have changed
 	if err == nil {
 		c.put(worked...)
 		for i, req := range requests {
@@ -85,13 +85,15 @@ func (j *Jobs) commit(requests []request) {
 // catchUp is how much a commit stores after a fault. On a full disk each step frees the room for the next.
 const catchUp = 256 << 10
 
+// takeDirty returns the runs with events that are not yet stored, and the ids of their jobs.
 func (c *commit) takeDirty() (runs []*run, ids []ID) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	n := 0
 	for size := 0; n < len(c.dirty) && (!c.failing || size < catchUp); n++ {
 		r := c.dirty[n]
-		r.dirty, size = false, size+r.task.Size
+		r.dirty = false
+		size += r.task.Size
 		if !r.over {
 			ids = append(ids, r.id)
 		}
@@ -101,11 +103,12 @@ func (c *commit) takeDirty() (runs []*run, ids []ID) {
 	return runs, ids
 }
 
-// edit returns jobs as they stand within the commit, with nil for those that there are not.
+// edit returns jobs as they stand within the commit, with nil for an id that is no job's.
 func (c *commit) edit(ids ...ID) ([]*Job, error) {
 	jobs, err := c.load(toEnd, ids...)
 	for i := range jobs {
-		if changed := c.changed[ids[i]]; changed != nil && (jobs[i] == nil || changed.version > jobs[i].version || changed.state.hasEnded()) {
+		changed := c.changed[ids[i]]
+		if changed != nil && (jobs[i] == nil || changed.version > jobs[i].version || changed.state.hasEnded()) {
 			jobs[i] = changed
 		}
 	}
@@ -127,7 +130,7 @@ func (c *commit) store() error {
 	open := &c.copies
 	for _, job := range c.order {
 		switch {
-		case c.changed[job.id] != job:
+		case c.changed[job.id] != job: // a later copy has replaced it
 		case job.state.hasEnded():
 			ended.add(job)
 		default:

@@ -78,7 +78,7 @@ type index struct {
 	endings     deque.Deque[ending]
 	open, ended tally
 	live        map[uint64]int // the jobs in each record of the journal of open jobs
-	latest      int64          // creation
+	latest      int64          // when the newest job was created
 }
 
 type ending struct {
@@ -129,7 +129,7 @@ func (x *index) allot(id ID) slot {
 func (x *index) apply(j *Job, at location, now int64) (void *run) {
 	s, known := x.byID[j.id]
 	switch {
-	case j.Queue == "":
+	case j.Queue == "": // a tombstone
 		if known && !x.at(s).stored.ended && x.at(s).version < j.version {
 			x.remove(s)
 		}
@@ -137,13 +137,14 @@ func (x *index) apply(j *Job, at location, now int64) (void *run) {
 	case !known:
 		s = x.allot(j.id)
 	case j.version < x.at(s).version, j.version == x.at(s).version && x.at(s).stored.ended && !at.ended:
-		return nil
+		return nil // the index has a later copy
 	default:
 		x.count(s, -1)
 		x.unlist(s)
 	}
 	e, r := x.at(s), x.runs[s]
-	*e, x.latest = entry{j.summary, at, x.laneNumber(j.Queue)}, max(x.latest, j.created)
+	*e = entry{j.summary, at, x.laneNumber(j.Queue)}
+	x.latest = max(x.latest, j.created)
 	if r != nil {
 		void = r.stored(e)
 		if r.over {
@@ -189,30 +190,50 @@ func (x *index) count(s slot, n int) {
 			delete(x.live, e.stored.seq)
 		}
 	}
-	x.key(s, n)
+	if n > 0 {
+		x.holdKeys(s)
+	} else {
+		x.freeKeys(s)
+	}
 }
 
 // rekey gives each key to the newest job that may hold it. At a start, the early copy of a job whose record is gone
 // takes its keys from a later one, and they leave with it.
 func (x *index) rekey() {
 	for _, s := range x.byID {
-		x.key(s, 1)
+		x.holdKeys(s)
 	}
 }
 
-func (x *index) key(s slot, n int) {
+// holdKeys gives a job its keys. One that has failed or was cancelled is no longer the unique one.
+func (x *index) holdKeys(s slot) {
 	e := x.at(s)
-	for i, h := range [...]dedupe.Hash{e.once, e.unique} {
-		switch holder, held := x.byHash[h]; {
-		case h == dedupe.Hash{}, n > 0 && held && x.at(holder).created > e.created:
-		case n > 0 && (i == 0 || e.state != failed && e.state != cancelled):
-			x.byHash[h] = s
-		case n < 0 && held && holder == s:
+	x.hold(e.once, s)
+	if e.state != failed && e.state != cancelled {
+		x.hold(e.unique, s)
+	}
+}
+
+// hold leaves a key with a newer job that has it.
+func (x *index) hold(h dedupe.Hash, s slot) {
+	if h == (dedupe.Hash{}) {
+		return
+	}
+	if holder, held := x.byHash[h]; !held || x.at(holder).created <= x.at(s).created {
+		x.byHash[h] = s
+	}
+}
+
+func (x *index) freeKeys(s slot) {
+	e := x.at(s)
+	for _, h := range [...]dedupe.Hash{e.once, e.unique} {
+		if holder, held := x.byHash[h]; held && holder == s {
 			delete(x.byHash, h)
 		}
 	}
 }
 
+// turn returns an entry's place among those that are ready: by its priority in the top byte, and then by its creation.
 func (e *entry) turn(s slot) mark {
 	return mark{int64(config.MaxPriority-e.priority)<<56 | e.created, s}
 }

@@ -1,9 +1,7 @@
 package jobs
 
 import (
-	"bytes"
 	"crypto/rand"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
@@ -11,7 +9,6 @@ import (
 	"github.com/weirproxy/weir/client"
 	"github.com/weirproxy/weir/internal/dedupe"
 	"github.com/weirproxy/weir/internal/message"
-	"github.com/weirproxy/weir/internal/pack"
 )
 
 // An ID cannot be guessed.
@@ -58,7 +55,7 @@ type summary struct {
 	attempts, forgiven int32
 	state              state
 	priority           uint8
-	// These are in microseconds. No two jobs are created in the same.
+	// These are in microseconds. No two jobs have the same created.
 	created, since int64
 	due            int64 // when it may next run, or when it has ended
 	timeout        time.Duration
@@ -95,17 +92,20 @@ type event struct {
 	by, error string
 }
 
+// A long history keeps only its first and last events.
 const firstEvents, lastEvents = 10, 190
 
 // record adds an event, and with it changes the state.
 func (j *Job) record(e event) {
-	if j.state == scheduled && j.version > 0 && j.due <= e.at && e.state != queued { // which is not written when it comes
+	// Nothing is stored when a scheduled job comes due, so that event is added with the next.
+	if j.state == scheduled && j.version > 0 && j.due <= e.at && e.state != queued {
 		j.history = append(slices.Clip(j.history), event{at: j.due, state: queued})
 	}
 	if j.history = append(j.history, e); len(j.history) > firstEvents+lastEvents {
 		j.history = slices.Delete(j.history, firstEvents, len(j.history)-lastEvents)
 	}
-	j.state, j.version = e.state, j.version+1
+	j.state = e.state
+	j.version++
 	if e.state.hasEnded() {
 		j.due = e.at
 	}
@@ -165,102 +165,3 @@ func (j *Job) Reply() *Result {
 }
 
 func timeOf(micros int64) time.Time { return time.UnixMicro(micros).UTC() }
-
-// fingerprintOf does not depend on the spacing of some JSON.
-func fingerprintOf(payload []byte) dedupe.Hash {
-	var compact bytes.Buffer
-	_ = json.Compact(&compact, payload) // it has been parsed
-	return dedupe.HashOf(compact.String())
-}
-
-// A record of a journal is jobs, each after its length. One that is only an id and a version is a tombstone.
-func (j *Job) appendTo(w *pack.Writer) {
-	w.Bytes(j.id[:])
-	for _, n := range [...]int64{
-		int64(j.version), int64(j.attempts), int64(j.forgiven), int64(j.state), int64(j.priority), j.created, j.since - j.created, j.due - j.created, int64(j.timeout),
-	} {
-		w.Int(n)
-	}
-	for _, h := range [...]*dedupe.Hash{&j.line, &j.once, &j.unique, &j.owner, &j.caller, &j.fingerprint} {
-		if *h == (dedupe.Hash{}) {
-			w.Bytes(nil)
-		} else {
-			w.Bytes(h[:])
-		}
-	}
-	w.String(j.Queue)
-	w.String(j.key)
-	w.String(j.Route)
-	w.Bytes(j.payload)
-	w.Bytes(j.progress)
-	j.result.appendTo(w)
-	w.String(j.failure)
-	w.Int(int64(len(j.history)))
-	for _, e := range j.history {
-		w.Int(e.at - j.created)
-		w.Int(int64(e.state))
-		w.String(e.by)
-		w.String(e.error)
-	}
-	if j.trace.Parent != "" {
-		w.String(j.trace.Parent)
-		w.String(j.trace.State)
-	}
-}
-
-func tombstoneOf(s *summary) (w pack.Writer) {
-	w.Bytes(s.id[:])
-	w.Int(int64(s.version))
-	return w
-}
-
-// readHead reads up to the queue's name, which is empty for a tombstone. The job borrows from the reader.
-func (j *Job) readHead(r *pack.Reader) {
-	copy(j.id[:], r.Bytes())
-	j.version = uint32(r.Int())
-	j.attempts = int32(r.Int())
-	j.forgiven = int32(r.Int())
-	j.state = state(r.Int()) % states
-	j.priority = uint8(r.Int())
-	j.created = r.Int()
-	j.since = j.created + r.Int()
-	j.due = j.created + r.Int()
-	j.timeout = time.Duration(r.Int())
-	for _, h := range [...]*dedupe.Hash{&j.line, &j.once, &j.unique, &j.owner, &j.caller, &j.fingerprint} {
-		copy(h[:], r.Bytes())
-	}
-	j.Queue = r.Borrowed()
-}
-
-// MarshalBinary returns the job as it is stored, for another node.
-func (j *Job) MarshalBinary() ([]byte, error) {
-	var w pack.Writer
-	j.appendTo(&w)
-	return w, nil
-}
-
-// UnmarshalBinary reads what MarshalBinary has written.
-func (j *Job) UnmarshalBinary(stored []byte) error {
-	*j = *decodeJob(bytes.Clone(stored))
-	return nil
-}
-
-func decodeJob(stored []byte) *Job {
-	j, r := new(Job), &pack.Reader{Rest: stored}
-	j.readHead(r)
-	j.key = r.Borrowed()
-	j.Route = r.Borrowed()
-	j.payload = r.Bytes()
-	j.progress = r.Bytes()
-	j.result = readResult(r)
-	j.failure = r.Borrowed()
-	n := r.Count()
-	j.history = make([]event, n, n+2)
-	for i := range j.history {
-		j.history[i] = event{j.created + r.Int(), state(r.Int()) % states, r.Borrowed(), r.Borrowed()}
-	}
-	if len(r.Rest) > 0 {
-		j.trace = client.Trace{Parent: r.Borrowed(), State: r.Borrowed()}
-	}
-	return j
-}

@@ -30,7 +30,7 @@ type Outlets interface {
 
 // Jobs are a node's. They outlive reloads, and are safe for concurrent use.
 type Jobs struct {
-	pending, history shelf
+	pending, history cachedJournal
 	engine           *stream.Engine
 	outlets          Outlets
 	duty             *delivery.Duty

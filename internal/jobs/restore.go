@@ -54,9 +54,13 @@ func (j *Jobs) RestoreJobs(items [][]byte) (known int, err error) {
 	for _, item := range items {
 		if j.Knows(item) {
 			known++
-		} else if jobs = append(jobs, decodeJob(item)); jobs[len(jobs)-1].Queue == "" {
+			continue
+		}
+		job := decodeJob(item)
+		if job.Queue == "" {
 			return 0, errors.New("a job of the backup has no queue")
 		}
+		jobs = append(jobs, job)
 	}
 	return known, <-j.submit(func(c *commit) error {
 		for _, job := range jobs {

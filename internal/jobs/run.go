@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -24,7 +25,7 @@ type run struct {
 	// loaded is a stored copy, once an attempt has needed it.
 	loaded *Job
 
-	// events follow the job's first version ones.
+	// version is that of the stored copy, and events are those since.
 	version uint32
 	events  []event
 	// attempt is the event for the one under way, which joins the others when that ends.
@@ -123,9 +124,7 @@ func (q *queue) Began(t *task) {
 	if r.over {
 		return
 	}
-	if t.Timeout = j.at(r.slot).timeout; t.Timeout == 0 {
-		t.Timeout = q.settings.Load().Config.Timeout
-	}
+	t.Timeout = cmp.Or(j.at(r.slot).timeout, q.settings.Load().Config.Timeout)
 	r.attempt, r.attempts = event{at: micros(), state: running}, t.Attempts
 	r.setState(running)
 }
@@ -173,7 +172,8 @@ func (r *run) conclude(to state) {
 	r.failure = end.error
 	r.abort = nil
 	if j := r.queue.jobs; !r.dirty {
-		r.dirty, j.dirty = true, append(j.dirty, r)
+		r.dirty = true
+		j.dirty = append(j.dirty, r)
 	}
 }
 
@@ -196,12 +196,13 @@ func (q *queue) Fail(tasks []*task) error {
 	return nil
 }
 
-// Postpone implements [delivery.Source], likewise.
+// Postpone implements [delivery.Source]. As with Fail, what cannot be stored stays in memory.
 func (q *queue) Postpone(tasks []*task) error {
 	_ = q.release(tasks, retrying)
 	return nil
 }
 
+// release takes tasks back from the dispatcher, and returns when their new state is on disk.
 func (q *queue) release(tasks []*task, to state) error {
 	q.jobs.mu.Lock()
 	for _, t := range tasks {

@@ -20,7 +20,7 @@ import (
 // A timetable runs the schedules.
 type timetable struct {
 	table stream.Table[progress]
-	stop  func() // and wait
+	stop  func() // ends the ticks, and waits for them
 
 	mu       sync.Mutex
 	progress map[string]progress
@@ -85,7 +85,8 @@ func (t *timetable) tick(ctx context.Context, j *Jobs, name string, s *config.Sc
 			Caller: "schedule " + name, IdempotencyKey: strconv.FormatInt(due.UnixMicro(), 10),
 		})
 		status := client.ScheduleStatus{Name: name, Queue: s.Queue, Next: due.UTC()}
-		if refusal, ok := errors.AsType[*client.Error](err); ok && refusal.Status != http.StatusUnprocessableEntity { // which is a repeat too
+		// A 422 says that the tick has had its job, with another payload.
+		if refusal, ok := errors.AsType[*client.Error](err); ok && refusal.Status != http.StatusUnprocessableEntity {
 			status.Error, wait = err.Error(), time.Second
 		} else {
 			through, status.Next = due, s.Next(due).UTC()

@@ -26,6 +26,7 @@ func (j *Jobs) keepTime() {
 	}
 }
 
+// keepUp fails the jobs that have expired, and gives back the room of old records.
 func (j *Jobs) keepUp() {
 	var failure error
 	for clock.Sleep(j.duty.Taking, upkeepEvery, nil) {
@@ -38,6 +39,7 @@ func (j *Jobs) keepUp() {
 	}
 }
 
+// repeat takes steps while there is more to do, for a second at most.
 func (j *Jobs) repeat(step func() (more bool, err error)) (err error) {
 	for more, start := true, time.Now(); more && err == nil && time.Since(start) < time.Second && j.duty.Taking.Err() == nil; {
 		more, err = step()
@@ -58,7 +60,8 @@ func (j *Jobs) failExpired() (more bool, err error) {
 			continue
 		}
 		more = true
-		err = errors.Join(err, j.endAll(ids, func(job *Job) event { return event{state: failed, error: policy.ExpiryError(job.failure)} }))
+		expiry := func(job *Job) event { return event{state: failed, error: policy.ExpiryError(job.failure)} }
+		err = errors.Join(err, j.endAll(ids, expiry))
 	}
 	return more, err
 }
@@ -122,7 +125,7 @@ func (j *Jobs) forget() (more bool, err error) {
 		return false, err
 	}
 	through := spent[len(spent)-1].seq
-	err = <-j.submit(func(*commit) error { // so that none is being retried
+	err = <-j.submit(func(*commit) error { // within a commit, so that none of them is being retried meanwhile
 		j.mu.Lock()
 		defer j.mu.Unlock()
 		for _, at := range spent {

@@ -11,7 +11,8 @@ func (n *Node) register(r *metrics.Registry) {
 	r.WatchFilters(n.state.filters.Status)
 	// Only the node that runs the bus reports on it, so that a sum over all nodes is right.
 	r.WatchWorks(func() (status client.Status, runsHere bool) {
-		if runsHere = n.state.desk.Here() != nil; runsHere {
+		runsHere = n.state.desk.Here() != nil
+		if runsHere {
 			works := n.state.desk.Report()
 			status.Bus = works.Bus
 			status.Queues = works.Queues

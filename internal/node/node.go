@@ -2,23 +2,18 @@
 package node
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/weirproxy/weir/client"
 	"github.com/weirproxy/weir/internal/accesslog"
 	"github.com/weirproxy/weir/internal/api"
 	"github.com/weirproxy/weir/internal/certs"
 	"github.com/weirproxy/weir/internal/config"
-	"github.com/weirproxy/weir/internal/datadir"
 	"github.com/weirproxy/weir/internal/gateway"
 	"github.com/weirproxy/weir/internal/httpcache"
 	"github.com/weirproxy/weir/internal/metrics"
@@ -95,88 +90,11 @@ func Start(source config.Source, version string) (*Node, error) {
 	case <-time.After(warmWait):
 	}
 	n.state.awaitOwner()
-	if len(cfg.Routes)+len(cfg.Groups)+len(cfg.Queues) == 0 {
+	if !hasWork(cfg) {
 		slog.Warn("there are no routes, so every request gets 404")
 	}
 	n.ready.Store(true)
 	return n, nil
-}
-
-// apply does all that can fail before it changes anything.
-func (n *Node) apply(cfg *config.Config) (warmed <-chan struct{}, err error) {
-	if filepath.Clean(cfg.Data) != filepath.Clean(n.config.Data) {
-		return nil, errors.New("data: changing the data folder needs a restart")
-	}
-	if len(n.config.Routes)+len(n.config.Groups)+len(n.config.Queues) > 0 && len(cfg.Routes)+len(cfg.Upstreams)+len(cfg.Groups)+len(cfg.Queues) == 0 {
-		return nil, errors.New("the file has no routes or upstreams, as if it were only half saved; to serve nothing, restart")
-	}
-	if err := errors.Join(checkSameEngine(n.config.Bus, cfg.Bus), n.state.desk.Check(cfg)); err != nil {
-		return nil, err
-	}
-	token := cmp.Or(cfg.API.Token, os.Getenv("WEIR_TOKEN"))
-	if token == "" {
-		if token, err = datadir.Dir(cfg.Data).EnsureToken(); err != nil {
-			return nil, err
-		}
-	}
-	next, listenErr := n.listeners.open("listen", cfg.Listen)
-	nextAPI, apiErr := n.apiListeners.open("api.listen", []config.Listener{{Address: cfg.API.Listen}})
-	if err = errors.Join(listenErr, apiErr); err == nil {
-		err = n.openLog(cfg)
-	}
-	if err != nil {
-		next.closeExcept(n.listeners)
-		nextAPI.closeExcept(n.apiListeners)
-		return nil, err
-	}
-
-	n.tokens.Store(new(api.NewTokens(token, cfg.API.Tokens)))
-	n.tracer.Apply(cfg.Tracing, n.version)
-	n.clients.SetLimits(cfg.Clients)
-	n.clients.SetTrustedProxies(cfg.TrustedProxies)
-	n.certs.Apply(cfg.TLS)
-	n.state.filters.Apply(cfg.Filters)
-	n.state.desk.Apply(cfg) // first, so that a new group misses nothing from a new route
-	stores, retire := n.state.stores.Apply(cfg.Stores)
-	warmed = n.gateway.Apply(cfg, gateway.Surroundings{OwnHost: next.ownHost(), Filter: n.state.filters.Get, Stores: stores, Desk: n.state.desk})
-	retire()
-	n.listeners.handOver(next, n.clients.Start)
-	n.apiListeners.handOver(nextAPI, n.api.Start)
-	n.config, n.loaded = cfg, time.Now()
-	return warmed, nil
-}
-
-func (n *Node) openLog(cfg *config.Config) error {
-	out, err := accesslog.Open(cfg.AccessLog)
-	if err != nil {
-		return fmt.Errorf("access_log: %w", err)
-	}
-	n.log.Switch(out)
-	return nil
-}
-
-// Reload reads the configuration again. If it is refused, the old one runs on. Either way the access
-// log is reopened, so that a bad file does not stop its rotation.
-func (n *Node) Reload() (client.Reloaded, error) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if n.stopping {
-		return client.Reloaded{}, errors.New("the node is stopping")
-	}
-	cfg, err := n.source.Load()
-	if err == nil {
-		_, err = n.apply(cfg)
-	}
-	if err != nil {
-		n.failedReloads.Add(1)
-		slog.Error("reload refused; the old configuration still runs", "error", err.Error())
-		if err := n.openLog(n.config); err != nil {
-			slog.Error("cannot reopen the access log", "error", err)
-		}
-		return client.Reloaded{}, err
-	}
-	slog.Info("reloaded", "routes", len(cfg.Routes), "upstreams", len(cfg.Upstreams))
-	return client.Reloaded{Routes: len(cfg.Routes), Upstreams: len(cfg.Upstreams)}, nil
 }
 
 // Shutdown stops accepting clients, and waits for the requests and deliveries under way until the drain timeout or
@@ -223,40 +141,9 @@ func (n *Node) close() {
 	n.tracer.Close()
 }
 
-// Ready reports whether the node should be sent traffic.
-func (n *Node) Ready() bool { return n.ready.Load() }
-
-// Tokens returns those that the API takes.
-func (n *Node) Tokens() api.Tokens { return *n.tokens.Load() }
-
-// ChangeUpstream resizes an upstream's pool or drains its servers.
-func (n *Node) ChangeUpstream(name string, change client.UpstreamChange) (client.UpstreamStatus, error) {
-	return n.gateway.ChangeUpstream(name, change)
-}
-
 // APIAddress returns the address that the API is bound to.
 func (n *Node) APIAddress() string {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	return n.apiListeners.addresses()[0]
-}
-
-// Status returns a snapshot.
-func (n *Node) Status() client.Status {
-	works := n.state.desk.Report()
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	status := n.gateway.Status()
-	status.Version = n.version
-	status.Started = n.started
-	status.Loaded = n.loaded
-	status.Listen, status.Connections = n.listeners.addresses(), n.clients.Connections()
-	status.Switches = n.state.switches.List()
-	status.Stores = n.state.stores.Status()
-	status.Filters = n.state.filters.Status()
-	status.Bus = works.Bus
-	status.Queues = works.Queues
-	status.Schedules = works.Schedules
-	status.Cluster = n.state.clusterStatus()
-	return status
 }

@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net"
 	"os"
 	"path/filepath"
-	"reflect"
 	"slices"
 	"time"
 
@@ -89,20 +87,4 @@ func (s *state) clusterStatus() *client.ClusterStatus {
 		status.CaughtUp = !slices.ContainsFunc(s.feeds(), func(f *stream.Feed) bool { return !f.IsCurrent() })
 	}
 	return status
-}
-
-// checkSameEngine refuses a reload that would move the bus. New certificates are no reason to refuse the rest.
-func checkSameEngine(running, next config.Bus) error {
-	for key, both := range map[string][2]any{
-		"cluster": {running.Cluster, next.Cluster}, "nats": {running.NATS, next.NATS}, "rabbitmq": {running.RabbitMQ, next.RabbitMQ},
-	} {
-		if reflect.DeepEqual(both[0], both[1]) {
-			continue
-		}
-		if config.Outline(both[0]) != config.Outline(both[1]) {
-			return fmt.Errorf("bus.%s: changing it needs a restart", key)
-		}
-		slog.Warn("the files that bus." + key + " names have changed, and are used from the next restart")
-	}
-	return nil
 }

@@ -2,17 +2,13 @@ package node
 
 import (
 	"io"
-	"log/slog"
-	"net/http"
 
-	"github.com/weirproxy/weir/client"
 	"github.com/weirproxy/weir/internal/backup"
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/control"
 	"github.com/weirproxy/weir/internal/datadir"
 	"github.com/weirproxy/weir/internal/desk"
 	"github.com/weirproxy/weir/internal/filter"
-	"github.com/weirproxy/weir/internal/problem"
 	"github.com/weirproxy/weir/internal/stores"
 	"github.com/weirproxy/weir/internal/stream"
 )
@@ -86,47 +82,4 @@ func (s *state) close() {
 	if s.lock != nil {
 		s.lock.Close()
 	}
-}
-
-// Desk returns the way to the bus and the jobs.
-func (n *Node) Desk() *desk.Desk { return n.state.desk }
-
-// Site returns what makes and restores backups.
-func (n *Node) Site() *backup.Site { return n.state.site }
-
-// Switches lists the routes that are not normal.
-func (n *Node) Switches() client.Switches { return client.Switches{Switches: n.state.switches.List()} }
-
-// Switch switches a route.
-func (n *Node) Switch(route string, asked client.Switch) (client.SwitchStatus, error) {
-	to, err := control.Parse(asked)
-	if err == nil {
-		err = n.gateway.CheckSwitch(route, to)
-	}
-	if err != nil {
-		return client.SwitchStatus{}, err
-	}
-	status := to.Status(route)
-	slog.Info("switched", "route", route, "mode", status.Mode, "ttl", asked.TTL, "for", asked.For)
-	return status, n.state.switches.Set(route, to)
-}
-
-// Purge drops cached responses: here, in the shared stores and on the other nodes.
-func (n *Node) Purge(purge client.Purge) (client.Purged, error) {
-	purged, err := n.gateway.Purge(purge)
-	if err == nil {
-		err = n.state.stores.Share()
-	}
-	if err != nil || n.state.purges == nil {
-		return purged, err
-	}
-	if err := n.state.purges.Share(); err != nil {
-		return purged, problem.New(http.StatusServiceUnavailable, "the purge acts on this node, but could not yet be stored for the others: %v", err)
-	}
-	return purged, nil
-}
-
-// AddToFilter makes ids pass a filter.
-func (n *Node) AddToFilter(name string, change client.FilterChange) (client.FilterAdded, error) {
-	return n.state.filters.Add(name, change.Add)
 }

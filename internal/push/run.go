@@ -34,7 +34,8 @@ func isUnavailable(status int) bool {
 func (r *run) note(status int, err error, wasOpen, isOpen bool) (outage bool, pause time.Duration) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	outage, r.sawOpen = isOpen && (wasOpen || r.sawOpen), isOpen
+	outage = isOpen && (wasOpen || r.sawOpen)
+	r.sawOpen = isOpen
 	if err == nil && status < http.StatusInternalServerError {
 		r.weight = 0
 		return false, 0

@@ -31,7 +31,7 @@ type line struct {
 	client    exchange.Client // at the caller's end, and nil at the other
 	out       io.Reader       // the rest of the body that this end sends
 	piece     []byte
-	heard     bool // whether the peer has the call is no longer known by the first answer
+	heard     bool // the peer may have the call, so it is too late for ErrNotTaken
 	err       error
 }
 
@@ -94,9 +94,11 @@ func (l *line) ask(f frame) (frame, error) {
 		case <-l.ctx.Done():
 			l.err = context.Cause(l.ctx)
 		case <-timer.C:
-			l.heard, l.err = true, errBroken
+			l.heard = true
 			if l.client != nil {
 				l.err = l.send(frame{kind: pings})
+			} else {
+				l.err = errBroken
 			}
 		case f := <-l.frames:
 			if l.answer(f) {
@@ -110,7 +112,8 @@ func (l *line) ask(f frame) (frame, error) {
 // answer acts on a frame, unless it reports that this is the answer to a question of its own.
 func (l *line) answer(f frame) (isAnswer bool) {
 	heard := l.heard
-	switch l.heard = true; f.kind {
+	l.heard = true
+	switch f.kind {
 	case wantsMore:
 		if err := l.send(l.nextPiece()); err != nil {
 			l.err = err

@@ -41,7 +41,8 @@ func (j *Journal) Append(records ...Record) error {
 		var parts []*nats.Msg
 		n, size := 0, 0
 		for ; n < len(records) && len(parts) < maxBatch && size < maxBatchBytes; n++ {
-			parts, size = j.split(parts, &records[n], partSize), size+len(records[n].Data)
+			parts = j.split(parts, &records[n], partSize)
+			size += len(records[n].Data)
 		}
 		// On a shared engine a write that was given up may yet take the first one's place, and let the others in behind it.
 		atomic := n >= batchFrom && size/n < batchUnder || j.engine.shared != nil && len(parts) > 1

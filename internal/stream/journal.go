@@ -128,7 +128,7 @@ func (j *Journal) change(bytes int, do func(context.Context) error) error {
 		if err := j.engine.attempt(0, j.reload); err != nil {
 			return j.mourn(err)
 		}
-		j.unsure, j.lost = false, (time.Time{})
+		j.unsure, j.lost = false, time.Time{}
 		if j.follower != nil && j.Last() != known {
 			return ErrLateArrivals
 		}

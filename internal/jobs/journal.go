@@ -18,8 +18,8 @@ const (
 	readAhead = 1 << 20
 )
 
-// A shelf is one of the two journals, with its latest records.
-type shelf struct {
+// A cachedJournal is one of the two journals, with its latest records in memory.
+type cachedJournal struct {
 	*stream.Journal
 	trimmed uint64 // for upkeep alone
 
@@ -29,69 +29,69 @@ type shelf struct {
 	missed     uint64 // the last that had to be read
 }
 
-func (s *shelf) keep(seq uint64, data []byte) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.size += len(data) + recordCost
-	if s.young == nil || s.size > generation {
-		s.young, s.old, s.size = map[uint64][]byte{}, s.young, len(data)
+func (c *cachedJournal) keep(seq uint64, data []byte) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.size += len(data) + recordCost
+	if c.young == nil || c.size > generation {
+		c.young, c.old, c.size = map[uint64][]byte{}, c.young, len(data)
 	}
-	s.young[seq] = data
+	c.young[seq] = data
 }
 
-func (s *shelf) trim(through uint64) error {
-	err := s.Trim(through)
+func (c *cachedJournal) trim(through uint64) error {
+	err := c.Trim(through)
 	if err == nil {
-		s.trimmed = through
+		c.trimmed = through
 	}
 	return err
 }
 
 // records returns the data of those that have not been dropped.
-func (s *shelf) records(seqs []uint64) (map[uint64][]byte, error) {
-	found, missing, follows := s.cached(seqs)
+func (c *cachedJournal) records(seqs []uint64) (map[uint64][]byte, error) {
+	found, missing, follows := c.cached(seqs)
 	if n := len(missing); n > 0 && (follows || n >= scanFrom) && missing[n-1]-missing[0] < uint64(n*scanSpread) {
-		return found, s.scan(found, missing[0], missing[n-1], follows)
+		return found, c.scan(found, missing[0], missing[n-1], follows)
 	}
 	for _, seq := range missing {
-		data, err := s.Get(seq)
+		data, err := c.Get(seq)
 		if err != nil {
 			return nil, err
 		}
 		found[seq] = data
-		s.keepMissed(seq, data)
+		c.keepMissed(seq, data)
 	}
 	return found, nil
 }
 
 // cached also reports whether the first that is missing closely follows the last one that was.
-func (s *shelf) cached(seqs []uint64) (found map[uint64][]byte, missing []uint64, follows bool) {
+func (c *cachedJournal) cached(seqs []uint64) (found map[uint64][]byte, missing []uint64, follows bool) {
 	found = map[uint64][]byte{}
 	slices.Sort(seqs)
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	missing = slices.DeleteFunc(slices.Compact(seqs), func(seq uint64) bool {
-		if found[seq] = s.young[seq]; found[seq] == nil {
-			found[seq] = s.old[seq]
+		if found[seq] = c.young[seq]; found[seq] == nil {
+			found[seq] = c.old[seq]
 		}
 		return found[seq] != nil
 	})
-	return found, missing, len(missing) > 0 && missing[0]-s.missed-1 < scanSpread
+	return found, missing, len(missing) > 0 && missing[0] > c.missed && missing[0]-c.missed <= scanSpread
 }
 
-func (s *shelf) scan(found map[uint64][]byte, first, last uint64, ahead bool) error {
+func (c *cachedJournal) scan(found map[uint64][]byte, first, last uint64, ahead bool) error {
 	through, beyond := last, 0
 	if ahead {
-		through = max(last, s.Last())
+		through = max(last, c.Last())
 	}
-	for r, err := range s.Read(first-1, through, ">").All() {
+	for r, err := range c.Read(first-1, through, ">").All() {
 		if err != nil {
 			return err
 		}
 		if _, wanted := found[r.Seq]; wanted {
 			found[r.Seq] = r.Data
 		}
-		s.keepMissed(r.Seq, r.Data)
+		c.keepMissed(r.Seq, r.Data)
 		if r.Seq > last {
 			beyond += len(r.Data) + recordCost
 			if beyond > readAhead {
@@ -102,9 +102,9 @@ func (s *shelf) scan(found map[uint64][]byte, first, last uint64, ahead bool) er
 	return nil
 }
 
-func (s *shelf) keepMissed(seq uint64, data []byte) {
-	s.keep(seq, data)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.missed = seq
+func (c *cachedJournal) keepMissed(seq uint64, data []byte) {
+	c.keep(seq, data)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.missed = seq
 }
