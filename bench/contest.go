@@ -21,6 +21,7 @@ type setup struct {
 	Memory   string // For the cache.
 	Trace    string // Which of the scenario's traces.
 
+	shape
 	traffic
 }
 
@@ -56,7 +57,7 @@ type entrant struct {
 
 func (e entrant) String() string {
 	labels := []string{e.name, e.Protocol, e.Guard, e.Pool, e.Merge, e.Store, e.Policy, e.Memory, e.Trace}
-	labels = append(labels, e.labels()...)
+	labels = slices.Concat(labels, e.words(), e.labels())
 	return strings.Join(slices.DeleteFunc(labels, func(label string) bool { return label == "" }), ", ")
 }
 
@@ -65,7 +66,9 @@ type contest struct {
 	*rig
 
 	scenario scenario
+	servers  []server
 	entrants []entrant
+	only     string
 	rounds   int
 	duration time.Duration
 	shards   map[string][]string // The addresses of each kind of store.
@@ -74,7 +77,7 @@ type contest struct {
 }
 
 func newContest(r *rig, sc scenario, p plan) contest {
-	c := contest{rig: r, scenario: sc, entrants: sc.entrants(p.servers), rounds: p.rounds, duration: p.duration}
+	c := contest{rig: r, scenario: sc, servers: p.servers, only: p.only, entrants: sc.entrants(p.servers), rounds: p.rounds, duration: p.duration}
 	if sc.maxRounds > 0 {
 		c.rounds = min(c.rounds, sc.maxRounds)
 	}
@@ -88,7 +91,7 @@ func newContest(r *rig, sc scenario, p plan) contest {
 func (sc scenario) entrants(among []server) []entrant {
 	var all []entrant
 	for _, s := range among {
-		if sc.rows == nil && s.name != busPeer && s.name != jobPeer {
+		if sc.rows == nil && !s.byRowOnly {
 			all = append(all, entrant{server: s})
 		}
 	}

@@ -25,9 +25,14 @@ func runH2load(ctx context.Context, on cores, s site, d time.Duration) (totals, 
 	if s.H2() {
 		protocol, atOnce = "h2", streams
 	}
-	report, err := debian("h2load", "nghttp2-client").output(ctx, on,
-		"-c", strconv.Itoa(connections), "-m", strconv.Itoa(atOnce), "-D", fmt.Sprint(d.Seconds()), "-i", s.file("urls"),
-		"--npn-list", protocol, "--tls13-ciphers", cipher, "--groups", "X25519", "--log-file", s.file("log"))
+	args := []string{
+		"-c", strconv.Itoa(s.clients()), "-m", strconv.Itoa(atOnce), "-D", fmt.Sprint(d.Seconds()), "-i", s.file("urls"),
+		"--npn-list", protocol, "--tls13-ciphers", cipher, "--groups", "X25519", "--log-file", s.file("log"),
+	}
+	for name, values := range s.header(1) {
+		args = append(args, "-H", name+": "+values[0])
+	}
+	report, err := debian("h2load", "nghttp2-client").output(ctx, on, args...)
 	if err != nil {
 		return totals{}, err
 	}

@@ -25,6 +25,7 @@ type plan struct {
 	duration  time.Duration
 	messages  int
 	disk      string
+	only      string
 }
 
 func main() {
@@ -40,6 +41,9 @@ func run() error {
 
 	if len(os.Args) == 4 && os.Args[1] == backendCommand {
 		return serveBackend(ctx, os.Args[2], os.Args[3])
+	}
+	if len(os.Args) == 4 && os.Args[1] == floorCommand {
+		return serveFloor(ctx, os.Args[2], os.Args[3])
 	}
 	p, err := parseFlags()
 	if err != nil {
@@ -85,6 +89,7 @@ func parseFlags() (plan, error) {
 	flag.IntVar(&p.rounds, "rounds", 15, "measurements of each server in each scenario; the long scenarios stop at 5 or fewer")
 	flag.IntVar(&p.messages, "messages", 0, "messages or jobs that fill a bus (default each scenario's own number)")
 	flag.StringVar(&p.disk, "disk", os.TempDir(), "folder on a real disk, in which a bus keeps its data")
+	flag.StringVar(&p.only, "only", "", "text that a load's name must hold, in the scenarios of width")
 	weir := flag.String("weir", "../bin/weir", "path of the weir binary")
 	scenarioNames := flag.String("scenarios", "", "comma-separated scenarios to run (default all)")
 	serverNames := flag.String("servers", "", "comma-separated servers to measure (default all)")

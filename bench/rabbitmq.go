@@ -13,10 +13,11 @@ func fromRabbitMQ(name string) program {
 }
 
 var rabbitMQ = server{
-	name:    busPeer,
-	program: fromRabbitMQ("rabbitmq-server"),
-	version: rabbitVersion,
-	config:  "rabbitmq.conf",
+	name:      busPeer,
+	byRowOnly: true,
+	program:   fromRabbitMQ("rabbitmq-server"),
+	version:   rabbitVersion,
+	config:    "rabbitmq.conf",
 	// With a name from the start, RabbitMQ skips a trial of its distribution port, for which it listens everywhere.
 	args: func(site) []string { return []string{"-sname", rabbitNode} },
 	env:  rabbitEnv,

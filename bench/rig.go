@@ -2,10 +2,13 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime/debug"
 	"slices"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
 const warmUp = time.Second
@@ -39,7 +42,16 @@ func (r *rig) shared() *rig {
 func (r *rig) close() { r.origin.stop() }
 
 // load keeps a server as busy as it can.
-func (r *rig) load(ctx context.Context, s site, d time.Duration) (totals, error) {
+func (r *rig) load(ctx context.Context, s site, d time.Duration) (_ totals, err error) {
+	if s.Purging {
+		storm, calm := context.WithCancel(ctx)
+		var purging errgroup.Group
+		purging.Go(func() error { return keepPurging(storm, s) })
+		defer func() {
+			calm()
+			err = errors.Join(err, purging.Wait())
+		}()
+	}
 	if s.TLS() {
 		return runH2load(ctx, r.loadCores, s, d)
 	}
@@ -48,12 +60,21 @@ func (r *rig) load(ctx context.Context, s site, d time.Duration) (totals, error)
 
 func (r *rig) warm(ctx context.Context, in *instance) error {
 	// The load would not fill the cache in time: it has too many keys, or waits on nginx's cache lock.
-	if in.Parts > 0 || in.requests != nil {
+	if in.Parts > 0 || in.requests != nil || in.Large() || in.Clients > 0 {
 		if err := verifyReplies(ctx, in.site); err != nil {
 			return fmt.Errorf("filling the cache: %w", err)
 		}
 	}
-	if _, err := r.load(ctx, in.site, warmUp); err != nil {
+	if in.Keys > 0 && !in.Missing {
+		if err := r.fillKeys(ctx, in.site); err != nil {
+			return fmt.Errorf("filling the cache: %w", err)
+		}
+	}
+	d := warmUp
+	if in.Missing || in.Crowded { // So that the cache is full, and all are connected.
+		d *= 10
+	}
+	if _, err := r.load(ctx, in.site, d); err != nil {
 		return fmt.Errorf("warming up: %w", err)
 	}
 	if err := verifyRefusals(ctx, in.site); err != nil {
@@ -81,7 +102,7 @@ func (r *rig) measure(ctx context.Context, in *instance, d time.Duration) (sampl
 		p99Millis:    millis(load.P99),
 		memoryMiB:    after.memoryMiB(),
 		storeHits:    (after.storeHits - before.storeHits) / float64(load.Requests),
-	}, verifyOriginTraffic(in.scenario, load.Requests, after.served-before.served)
+	}, verifyOriginTraffic(in.site, load.Requests, after.served-before.served)
 }
 
 // A reading is the state of the counters on either side of a run.

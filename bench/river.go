@@ -21,14 +21,15 @@ const jobPeer = "river"
 
 // riverOnPostgres runs PostgreSQL, since River itself is a library.
 var riverOnPostgres = server{
-	name:    jobPeer,
-	program: fromPostgres("postgres"),
-	version: riverVersion,
-	config:  "postgresql.conf",
-	args:    postgresArgs,
-	install: installPostgres,
-	ready:   postgresReady,
-	dial:    dialRiver,
+	name:      jobPeer,
+	byRowOnly: true,
+	program:   fromPostgres("postgres"),
+	version:   riverVersion,
+	config:    "postgresql.conf",
+	args:      postgresArgs,
+	install:   installPostgres,
+	ready:     postgresReady,
+	dial:      dialRiver,
 }
 
 // riverLog keeps River off standard output, where the tables go.

@@ -68,6 +68,14 @@ var scenarios = []scenario{
 		note: "Each server finds out from the replies that they cannot be stored.",
 	},
 	{
+		name: "floor", run: throughput, title: "1 KB from the cache, beside a server that only reads and writes", path: "/small", Cache: true, hits: true,
+		rows: []row{{subject, setup{}}, {floorCommand, setup{}}},
+	},
+	widthScenario("bodies", "from 100 B to 10 MB", bodyVariations),
+	widthScenario("clients", "headers, connections and cores", clientVariations),
+	widthScenario("keys", "many keys, and misses", keyVariations),
+	widthScenario("features", "routes, logs, purges and traces", featureVariations),
+	{
 		name: "guarded", run: guarded, title: "1 KB from the cache, behind guards", path: "/small", Cache: true, hits: true,
 		rows: []row{
 			{subject, setup{}},

@@ -20,6 +20,7 @@ const subject = "weir"
 type server struct {
 	name      string
 	program   program
+	byRowOnly bool                                          // It enters only the scenarios whose rows name it.
 	version   func(context.Context, server) (string, error) // Nil if there is none to report, or another server reports it.
 	config    string                                        // A template in peers/, if it needs one.
 	args      func(site) []string
@@ -65,6 +66,7 @@ func servers(weirPath string) []server {
 			name: "haproxy", program: debian("haproxy", "haproxy"), version: banner("-v"),
 			config: "haproxy.cfg", args: haproxyArgs, readyURL: site.rootURL,
 		},
+		floorServer(),
 		rabbitMQ,
 		riverOnPostgres,
 	}

@@ -29,6 +29,7 @@ type site struct {
 	Peers     []string // Of a cluster, with this node.
 	Node      int      // Its place among those.
 	Broker    string   // RabbitMQ, as weir's engine.
+	firstKey  int      // Where the load asks for its keys in turn.
 	requests  trace    // From the scenario, if it has a trace.
 }
 
@@ -44,13 +45,25 @@ func (s site) at(path string) string { return s.scheme() + "://" + s.Listen + pa
 func (s site) rootURL() string { return s.at("/") }
 
 // urlCount is how many URLs the load cycles through. Their ids start at 1.
-func (s site) urlCount() int { return cmp.Or(len(s.requests), s.pages, urls) }
+func (s site) urlCount() int {
+	return min(cmp.Or(len(s.requests), s.pages, urls), max(workingSet/cmp.Or(s.Body, 1), 1))
+}
+
+// workingSet bounds the bytes of those.
+const workingSet = 64 * mb
 
 func (s site) target(id int) string {
 	if s.requests != nil {
 		return s.requests[id-1].target()
 	}
-	return fmt.Sprintf("%s?id=%d", s.path, id)
+	path := s.path
+	switch {
+	case s.Body > 0:
+		path = fmt.Sprint("/sized/", s.Body)
+	case s.Routes > 0:
+		path = fmt.Sprintf("%s/%d/item", path, id%s.Routes+1)
+	}
+	return fmt.Sprintf("%s?id=%d", path, id)
 }
 
 func (s site) url(id int) string { return s.at(s.target(id)) }
@@ -60,6 +73,8 @@ func (s site) header(id int) http.Header {
 	switch {
 	case s.Gzip:
 		return http.Header{"Accept-Encoding": {"gzip"}}
+	case s.Browser:
+		return browserHeader
 	case s.Guard == agents:
 		return browser(id)
 	case s.Guard == tokens:

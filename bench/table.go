@@ -69,7 +69,12 @@ func counted(n int, noun string) string {
 
 func millis(d time.Duration) float64 { return d.Seconds() * 1000 }
 
-func thousands(n float64) string { return fmt.Sprintf("%.1fk", n/1000) }
+func thousands(n float64) string {
+	if n < 1000 {
+		return whole(n)
+	}
+	return fmt.Sprintf("%.1fk", n/1000)
+}
 
 func whole(n float64) string { return fmt.Sprintf("%.0f", n) }
 

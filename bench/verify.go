@@ -53,8 +53,11 @@ func (s site) fromOrigin(ctx context.Context, target string) ([]byte, error) {
 }
 
 // verifyOriginTraffic checks that a run measured what its scenario claims.
-func verifyOriginTraffic(sc scenario, requests, served int) error {
+func verifyOriginTraffic(sc site, requests, served int) error {
 	switch {
+	case sc.Missing && served < requests*3/4:
+		return fmt.Errorf("only %d of %d requests missed the cache", served, requests)
+	case sc.Missing:
 	case sc.hits && served > 0:
 		return fmt.Errorf("%d of %d requests missed the cache", served, requests)
 	case !sc.hits && served < requests:

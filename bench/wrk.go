@@ -34,8 +34,12 @@ func runWrk(ctx context.Context, on cores, s site, d time.Duration) (totals, err
 	if err := errors.Join(s.write("keys.lua", keysScript), s.write("requests", requests.String())); err != nil {
 		return totals{}, err
 	}
-	output, err := debian("wrk", "wrk").output(ctx, on, "-t1", "-c", strconv.Itoa(connections),
-		"-d", fmt.Sprint(d.Seconds()), "-s", s.file("keys.lua"), s.rootURL(), s.file("requests"))
+	first := s.firstKey
+	if s.Missing && s.Keys == 0 {
+		first = int(time.Now().UnixMicro() % 1e13) // Faster than any server, so no id comes twice.
+	}
+	output, err := debian("wrk", "wrk").output(ctx, on, "-t1", "-c", strconv.Itoa(s.clients()), "--timeout", "30",
+		"-d", fmt.Sprint(d.Seconds()), "-s", s.file("keys.lua"), s.rootURL(), s.file("requests"), strconv.Itoa(s.Keys), strconv.Itoa(first))
 	if err != nil {
 		return totals{}, err
 	}

@@ -10,6 +10,15 @@ clients: {header_timeout: {{.ClientTimeout}}, body_timeout: {{.ClientTimeout}}, 
 {{- if .Memory}}
 cache: {memory: {{.Memory}}{{if .Policy}}, policy: {{.Policy}}{{end}}}
 {{- end}}
+{{- if and .Keys (not .Missing)}}
+cache: {memory: 8GB}
+{{- end}}
+{{- if .Logged}}
+access_log: {{.Dir}}/access.log
+{{- end}}
+{{- if .Sample}}
+tracing: {otlp: "http://{{.Origin}}", sample: {{.Sample}}}
+{{- end}}
 {{- if .Store}}
 stores:
   shared: { {{- .Store}}: [{{range .Shards}}"{{.}}", {{end}}]}
@@ -80,6 +89,9 @@ routes:
     upstream: origin
     batch: {param: ids, id: id}
     {{- template "weir store" .}}
+{{- end}}
+{{- range .RouteNumbers}}
+  r{{.}}: {match: "GET /small/{{.}}/{name}", upstream: origin}
 {{- end}}
   all:
     match: /
