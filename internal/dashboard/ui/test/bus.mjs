@@ -63,6 +63,18 @@ inBrowser("a group is paused, and its dead letters handled", async (t, { page, o
   assert.equal((await state()).backlog, 26);
 });
 
+inBrowser("a stalled group says why", async (t, { page, open, go, see, row }) => {
+  const node = await weir(t, { groups: { mail: { topics: ["a"] } } });
+  // Only a RabbitMQ in trouble stalls a group, so the member is added on the way.
+  const status = await node.call("GET", "status");
+  status.bus.groups[0].stalled = "its queue has no leader";
+  await page.route("**/v1/status", (route) => route.fulfill({ json: status }));
+  await open(node.url);
+  await see("Group mail is stalled, with a backlog of 0 or more: its queue has no leader");
+  await go("Groups");
+  await see(/^stalled$/, row("its queue has no leader"));
+});
+
 inBrowser("jobs are found, cancelled and retried", async (t, { page, open, go, press, see, role, row }) => {
   const node = await weir(t, {
     queues: { reports: {}, other: {} },

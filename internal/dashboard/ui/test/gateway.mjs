@@ -43,11 +43,29 @@ inBrowser("one click degrades a sick upstream, and one restores it", async (t, {
   ]);
 });
 
+inBrowser("an upstream that answers again is no longer called sick", async (t, { open, see, role }) => {
+  const app = await backend(t);
+  app.status = 500;
+  const node = await weir(t, {
+    upstreams: { app: { servers: [app.url], breaker: { cooldown: "1s", max_cooldown: "1s" } } },
+    routes: { site: { match: "/", upstream: "app", cache: false } },
+  });
+  node.load(() => ["/"]);
+  await open(node.url);
+  const card = role("region", "app");
+  await see("Shedding", card);
+  await see("upstream is sick", card);
+  app.status = 200;
+  await see("None failed or shed in the last 3 s", card);
+  assert.match(await card.textContent(), /upstream is strained.*Shedding/);
+});
+
 inBrowser("the first screen names each kind of trouble", async (t, { open, see, role }) => {
   const [slow, stuck] = [await backend(t), await backend(t)];
   slow.delay = 600;
   stuck.delay = 60_000;
   const upstreams = {
+    half: { servers: [(await backend(t)).url, `http://${await freeAddress()}`] },
     gone: { servers: [`http://${await freeAddress()}`], health: "/" },
     slow: { servers: [slow.url] },
     stuck: { servers: [stuck.url], pool: { max: 1, queue: 2 } },
@@ -56,6 +74,7 @@ inBrowser("the first screen names each kind of trouble", async (t, { open, see, 
   const node = await weir(t, {
     upstreams,
     stores: { core: { redis: [await freeAddress()] } },
+    filters: { skus: { source: "missing.txt" } },
     routes: Object.fromEntries(names.map((name) => [name, { match: `/${name}`, upstream: name, cache: false }])),
     groups: { mail: { topics: ["a"] } },
   });
@@ -64,12 +83,14 @@ inBrowser("the first screen names each kind of trouble", async (t, { open, see, 
   await open(node.url);
   for (const [name, ...symptoms] of [
     ["gone", "Breaker open", "1 of 1 server down"],
+    ["half", "1 of 2 servers ejected"],
     ["slow", "Slow: median"],
     ["stuck", "2 waiting for the pool", "Shedding", "No new answer"],
   ]) {
     for (const symptom of symptoms) await see(symptom, role("region", name));
   }
   await see("Store core has 1 of 1 shard down");
+  await see("Filter skus lets every id through");
   await node.call("POST", "topics/a", {});
   await see("Group mail has a backlog of 2, growing");
 });

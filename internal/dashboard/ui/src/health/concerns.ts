@@ -49,7 +49,8 @@ function* ofStorage({ bus, stores, filters, schedules }: Status): Generator<Conc
       yield about(`Store ${name}`, link("cache"))(down.length < shards.length ? "warn" : "bad", text);
   }
   for (const { name, state, error } of filters) {
-    if (error) yield about(`Filter ${name}`, link("cache"))("warn", `is ${state}, and its last load failed: ${error}`);
+    const effect = state === "ready" ? "goes by an older list" : "lets every id through";
+    if (error) yield about(`Filter ${name}`, link("cache"))("warn", `${effect}, since it cannot be loaded: ${error}`);
   }
   for (const { name, error } of schedules) {
     if (error) yield about(`Schedule ${name}`, link("queues"))("warn", `is overdue: ${error}`);
@@ -73,6 +74,7 @@ function* ofFlows({ status, recent }: Live, kind: FlowKind): Generator<Concern> 
     const say = about(subject, link(kind, { find: name }));
     const waiting = `a backlog of ${count(backlog)}`;
     if (flow.detached) yield say("warn", `is detached, with ${waiting}: ${flow.detached}`);
+    else if (flow.stalled) yield say("warn", `is stalled, with ${waiting} or more: ${flow.stalled}`);
     else if (flow.paused) yield say(growth > 0 ? "warn" : "note", `is paused, with ${waiting}`);
     else if (growth > 0 && flow.oldest_age >= 3) yield say("warn", `has ${waiting}, growing by ${rate(growth)}`);
     else if (acked === 0 && flow.oldest_age >= 60 && flow.in_flight === 0 && recent.seconds > 0) {

@@ -1,6 +1,6 @@
 import { count, duration, percent, plural, rate, share } from "../format";
 import { quantile } from "../node/latency";
-import type { Live } from "../node/live";
+import { type Live, latestSpan } from "../node/live";
 import type { UpstreamRates } from "../node/rates";
 import type { Upstream } from "../node/types";
 import { type Finding, type Tone, worstFirst } from "./finding";
@@ -8,11 +8,12 @@ import { type Finding, type Tone, worstFirst } from "./finding";
 export const verdicts: Record<Tone, string> = { bad: "Sick", warn: "Strained", note: "Draining", good: "Healthy" };
 
 /** Says how an upstream is, and why. */
-export function examine(upstream: Upstream, { status, recent }: Live): { tone: Tone; symptoms: Finding[] } {
+export function examine(upstream: Upstream, { status, recent, latest }: Live): { tone: Tone; symptoms: Finding[] } {
   const rates = recent.upstreams.get(upstream.name);
   const symptoms = worstFirst([
     ...stateSymptoms(upstream),
-    ...(rates ? trafficSymptoms(upstream, rates, recent.seconds) : []),
+    ...(rates ? failures(rates, latest.upstreams.get(upstream.name)) : []),
+    ...(rates ? silence(upstream, rates, recent.seconds) : []),
     ...(rates ? slowness(upstream, rates, status.latency_bounds) : []),
   ]);
   return { tone: symptoms[0]?.tone ?? "good", symptoms };
@@ -30,10 +31,18 @@ function* stateSymptoms({ breaker, servers, pool }: Upstream): Generator<Finding
   if (pool.queued > 0) yield { tone: "warn", text: `${count(pool.queued)} waiting for the pool` };
 }
 
-function* trafficSymptoms({ pool }: Upstream, rates: UpstreamRates, seconds: number): Generator<Finding> {
+function* failures(rates: UpstreamRates, latest = rates): Generator<Finding> {
   const failing = share(rates.errors, rates.requests) ?? 0;
-  if (failing >= 0.05) yield { tone: failing >= 0.25 ? "bad" : "warn", text: `${percent(failing)} of requests fail` };
-  if (rates.shed > 0) yield { tone: "bad", text: `Shedding ${rate(rates.shed)}` };
+  if (failing < 0.05 && rates.shed === 0) return;
+  // The rates remember an outage for a while after its end.
+  const isMending = latest.requests > 0 && latest.errors + latest.shed === 0;
+  const worst = isMending ? "warn" : "bad";
+  if (failing >= 0.05) yield { tone: failing >= 0.25 ? worst : "warn", text: `${percent(failing)} of requests fail` };
+  if (rates.shed > 0) yield { tone: worst, text: `Shedding ${rate(rates.shed)}` };
+  if (isMending) yield { tone: "good", text: `None failed or shed in the last ${latestSpan} s` };
+}
+
+function* silence({ pool }: Upstream, rates: UpstreamRates, seconds: number): Generator<Finding> {
   // A request has no latency until it ends, so a backend that hangs shows in no other figure.
   if (rates.requests === 0 && rates.wasBusy && pool.active > 0 && seconds >= 3) {
     yield { tone: "warn", text: `No new answer for ${count(seconds)} s, with ${count(pool.active)} under way` };

@@ -90,6 +90,7 @@ export type FlowKind = "groups" | "queues";
 export interface Flow {
   name: string;
   detached?: string;
+  stalled?: string;
   paused: boolean;
   backlog: number;
   in_flight: number;

@@ -54,11 +54,11 @@ export function Queues() {
   );
 }
 
-const detailOf = ({ detached, topics, push }: Flow) =>
-  detached ?? [topics && few(topics, 3), push && `pushed to ${push.upstream}`].filter(Boolean).join(" · ");
+const detailOf = ({ detached, stalled, topics, push }: Flow) =>
+  detached ?? stalled ?? [topics && few(topics, 3), push && `pushed to ${push.upstream}`].filter(Boolean).join(" · ");
 
 function FlowState({ flow }: { flow: Flow }) {
-  const halted = flow.detached ? "detached" : flow.paused && "paused";
+  const halted = flow.detached ? "detached" : flow.stalled ? "stalled" : flow.paused && "paused";
   return <Badge tone={halted ? "warn" : "good"}>{halted || "running"}</Badge>;
 }
 
