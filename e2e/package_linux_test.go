@@ -25,6 +25,7 @@ func TestPackagedWeirCachesABackendAndQueuesAWrite(t *testing.T) {
 	outputOf(t, "..", "make", "dist", "DIST="+dist, "PLATFORMS=linux/"+runtime.GOARCH)
 	outputOf(t, dist, "sha256sum", "--check", "--strict", "SHA256SUMS")
 	outputOf(t, dist, "sh", "-c", `dpkg-deb -x weir_*.deb "$0" && tar -xf weir_*.tar.gz && cmp weir_*/weir "$0/usr/bin/weir"`, root)
+	outputOf(t, "..", "diff", "--recursive", "docs", filepath.Join(root, "usr/share/doc/weir/docs"))
 
 	binary := filepath.Join(root, "usr/bin/weir")
 	version := strings.TrimPrefix(strings.Fields(outputOf(t, root, binary, "version"))[1], "v")

@@ -48,7 +48,7 @@ deb() {
   put 644 "$work/completions/weir.bash" usr/share/bash-completion/completions/weir
   put 644 "$work/completions/weir.zsh" usr/share/zsh/vendor-completions/_weir
   put 644 "$work/completions/weir.fish" usr/share/fish/vendor_completions.d/weir.fish
-  for page in README.md docs/*.md; do put 644 "$page" "$doc/$page"; done
+  for page in README.md docs/*.* docs/tasks/*; do put 644 "$page" "$doc/$page"; done
   gzip -9n <"$work/$1/third-party-notices" >"$root/$doc/third-party-notices.gz"
   printf 'weir (%s) unstable; urgency=medium\n\n  * Build of weir %s.\n\n -- %s  %s\n' \
     "$deb_version" "$version" "$maintainer" "$(date -uRd "@$SOURCE_DATE_EPOCH")" | gzip -9n >"$root/$doc/changelog.gz"
