@@ -64,7 +64,7 @@ func (d *decoder) decode(path string, n *yaml.Node, into reflect.Value) {
 			d.fault(path, "%v", err)
 		}
 	case into.Kind() == reflect.Map || len(keys) > 0:
-		d.fault(path, "expected a map, not a list")
+		d.fault(path, "expected a map, not a list%s", keyHint(into.Type()))
 	case n.Kind == yaml.MappingNode:
 		d.fault(path, "expected one value, not a map; put quotes around a value that starts with {")
 	default:
@@ -123,10 +123,18 @@ func (d *decoder) decodeNamed(path string, n *yaml.Node, into reflect.Value) {
 	}
 }
 
+// asideKey matches the top-level keys that are not for weir: those that hold anchors, and a JSON file's link to its schema.
+var asideKey = regexp.MustCompile(`^(x-.*|\$schema)$`)
+
 func (d *decoder) decodeKeys(path string, n *yaml.Node, into reflect.Value, keys map[string][]int) {
 	for _, p := range d.pairs(path, n, 0) {
+		if into.Type() == reflect.TypeFor[Config]() && asideKey.MatchString(p.key) {
+			continue
+		}
 		if i, known := keys[p.key]; known {
 			d.decode(p.path, p.value, into.FieldByIndex(i))
+		} else if strings.Contains(p.key, "\u00a0") {
+			d.fault(p.path, "the line has a no-break space, as text from a web page may; type a plain one")
 		} else if _, ofCache := keysOf(reflect.TypeFor[RouteCache]())[p.key]; ofCache {
 			d.fault(p.path, "unknown key; it belongs under a route's cache")
 		} else {

@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v4"
 
@@ -129,9 +130,13 @@ func decodeFile(name string, text []byte) (*Config, *report, error) {
 	return cfg, d.report, d.err()
 }
 
+// versionLine finds the directive for YAML 1.2, which the parser reads but takes only as 1.1.
+var versionLine = regexp.MustCompile(`\A(\x{FEFF}?(?:\s|#.*\n)*%YAML 1\.)2`)
+
 // parseYAML returns the text's one document, which may be null.
 func parseYAML(text []byte) (*yaml.Node, error) {
 	root := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null"}
+	text = versionLine.ReplaceAll(text, []byte("${1}1"))
 	for documents := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var document yaml.Node
 		switch err := documents.Decode(&document); {
@@ -161,6 +166,9 @@ func syntaxFault(name string, text []byte, err error) Fault {
 	}
 	lines := strings.Split(string(text), "\n")
 	at := min(max(fault.Line, 1), len(lines))
+	if i := slices.IndexFunc(lines, func(line string) bool { return !utf8.ValidString(line) }); i >= 0 && strings.Contains(fault.Message, "UTF-8") {
+		return Fault{File: name, Line: i + 1, Message: "the line is not UTF-8; save the file in that encoding"}
+	}
 	noBreak := slices.IndexFunc(lines[:at], misplacedSpace.MatchString)
 	switch line := lines[at-1]; {
 	case noBreak >= 0:

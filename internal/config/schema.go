@@ -20,6 +20,7 @@ type schema map[string]any
 // to [Source.Load]. A field's comment is its description, and it may have the tags schema:"required" and enum:"a,b".
 func Schema() []byte {
 	root := schemaOf(reflect.ValueOf(new(Config)).Elem())
+	root["patternProperties"] = schema{asideKey.String(): schema{}}
 	root["$schema"], root["title"] = "http://json-schema.org/draft-07/schema#", "weir's configuration" // the draft that all editors know
 	text, _ := json.MarshalIndent(root, "", " ")                                                       // text and finite numbers encode
 	return append(text, '\n')
