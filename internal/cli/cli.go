@@ -75,7 +75,7 @@ EXAMPLES:
 }
 
 func usageError(_ context.Context, cmd *cli.Command, err error, _ bool) error {
-	return fmt.Errorf("%w; see %s --help", err, cmd.FullName())
+	return fmt.Errorf("%w; see %s --help", err, strings.TrimSuffix(cmd.FullName(), " help"))
 }
 
 func refuseArguments(ctx context.Context, cmd *cli.Command) (context.Context, error) {

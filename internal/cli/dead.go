@@ -54,6 +54,9 @@ func runDead(ctx context.Context, c *client.Client, cmd *cli.Command) error {
 	}
 	page, err := c.DeadLetters(ctx, group, cmd.String("cursor"), cmd.Int("limit"))
 	if stop(); err != nil {
+		if _, notQueue := c.Queue(ctx, group); notQueue == nil {
+			return fmt.Errorf("%w; for the queue, see weir jobs --queue %s --state failed", err, group)
+		}
 		return err
 	}
 	return present(cmd, page, showDeadLetters)

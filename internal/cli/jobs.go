@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -23,12 +24,13 @@ func jobsCommand() *cli.Command {
 	return connected(&cli.Command{
 		Name:      "jobs",
 		Usage:     "list jobs, the newest first; or add, show, cancel or retry one",
-		ArgsUsage: "[add QUEUE [PAYLOAD] | show ID | cancel ID | retry ID]",
+		ArgsUsage: "[add QUEUE [PAYLOAD] | show ID | cancel ID | retry ID | retry --queue QUEUE]",
 		UsageText: "weir jobs --queue orders --state failed\n" +
 			`weir jobs add reports '{"kind": "sales"}' --wait 30s` + "\n" +
-			"weir jobs show ID\nweir jobs cancel ID\nweir jobs retry ID",
+			"weir jobs show ID\nweir jobs cancel ID\nweir jobs retry ID\n" +
+			"weir jobs retry --queue orders    # all that have failed",
 		Flags: []cli.Flag{
-			&cli.StringFlag{Name: "queue", Usage: "list those of this `QUEUE`"},
+			&cli.StringFlag{Name: "queue", Usage: "list those of this `QUEUE`, or retry all its failed ones"},
 			&cli.StringFlag{Name: "state", Usage: "list those in this `STATE`"},
 			&cli.IntFlag{Name: "limit", Value: 100, Usage: "list at most `N`"},
 			&cli.StringFlag{Name: "cursor", Usage: "list those after an earlier page's `CURSOR`"},
@@ -44,6 +46,12 @@ func runJobs(ctx context.Context, c *client.Client, cmd *cli.Command) (err error
 	args, wait := cmd.Args(), cmd.Duration("wait")
 	if wait < 0 || wait > config.MaxWait {
 		return fmt.Errorf("--wait: must be from 0s to %s", config.Lifetime(config.MaxWait))
+	}
+	if err := refuseIdleFlags(cmd); err != nil {
+		return usageError(ctx, cmd, err, true)
+	}
+	if retriesQueue(cmd) {
+		return retryFailed(ctx, c, cmd)
 	}
 	payload, err := payloadOf(args)
 	if err != nil {
@@ -87,6 +95,29 @@ func runJobs(ctx context.Context, c *client.Client, cmd *cli.Command) (err error
 		return fmt.Errorf("the job's state is %s", job.State)
 	}
 	return err
+}
+
+func retriesQueue(cmd *cli.Command) bool {
+	return cmd.Args().First() == "retry" && cmd.NArg() == 1 && cmd.String("queue") != ""
+}
+
+// refuseIdleFlags returns an error for a flag that belongs to another form of the command.
+func refuseIdleFlags(cmd *cli.Command) error {
+	takes := []string{"wait"}
+	switch verb := cmd.Args().First(); {
+	case verb == "" || verb == "list":
+		takes = []string{"queue", "state", "limit", "cursor"}
+	case verb == "add":
+		takes = append(takes, "priority", "delay", "idempotency-key")
+	case retriesQueue(cmd):
+		takes = []string{"queue"}
+	}
+	for _, name := range []string{"queue", "state", "limit", "cursor", "wait", "priority", "delay", "idempotency-key"} {
+		if cmd.IsSet(name) && !slices.Contains(takes, name) {
+			return fmt.Errorf("--%s does nothing here; this form takes --%s", name, strings.Join(takes, ", --"))
+		}
+	}
+	return nil
 }
 
 // payloadOf returns that of add, and otherwise nil.

@@ -38,13 +38,23 @@ func showStatus(s client.Status) {
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	defer table.Flush()
 	fmt.Fprintln(table, "\nROUTE\tMATCH\tUPSTREAM\tREQUESTS\tERRORS\tFROM CACHE")
+	parts := map[string]bool{}
+	for _, page := range s.Routes {
+		for _, name := range page.Parts {
+			parts[name] = true
+		}
+	}
 	for _, r := range s.Routes {
 		if r.Publish != "" {
 			r.Upstream = "(publish " + r.Publish + ")"
 		} else if r.Queue != "" {
 			r.Upstream = "(queue " + r.Queue + ")"
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%d\t%s\n", r.Name, strings.Join(r.Match, ", "), cmp.Or(r.Upstream, "(merge)"), r.Requests, r.Errors, fromCache(r))
+		requests := fmt.Sprint(r.Requests)
+		if parts[r.Name] && r.Answers > r.Requests {
+			requests += fmt.Sprintf(" (+%d in pages)", r.Answers-r.Requests)
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d\t%s\n", r.Name, strings.Join(r.Match, ", "), cmp.Or(r.Upstream, "(merge)"), requests, r.Errors, fromCache(r))
 	}
 	fmt.Fprintln(table, "\nUPSTREAM\tREQUESTS\tERRORS\tSERVER\tACTIVE\tIDLE\tWEIGHT\tSTATE")
 	for _, u := range s.Upstreams {
