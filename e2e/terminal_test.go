@@ -35,7 +35,7 @@ func beside(t *testing.T, w *weir, program string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-func outputOf(t *testing.T, cmd *exec.Cmd) string {
+func printedBy(t *testing.T, cmd *exec.Cmd) string {
 	t.Helper()
 	out, err := cmd.CombinedOutput()
 	if err != nil {
@@ -95,7 +95,7 @@ func section(help, title string) (lines []string) {
 func TestEachCommandHasExamplesThatWork(t *testing.T) {
 	t.Parallel()
 	w := startWeir(t, exampleNames)
-	outputOf(t, beside(t, w, "sh", "-c", "cp weir.yaml shop.yaml; echo {} | tee report.csv > orders.jsonl; mkdir -p .config/fish/completions empty"))
+	printedBy(t, beside(t, w, "sh", "-c", "cp weir.yaml shop.yaml; echo {} | tee report.csv > orders.jsonl; mkdir -p .config/fish/completions empty"))
 	job, err := w.call("POST", "/v1/jobs", `{"queue": "orders", "delay": "1h"}`)
 	id := regexp.MustCompile(`"id":"(\w+)"`).FindStringSubmatch(job)
 	if id == nil {
@@ -105,19 +105,19 @@ func TestEachCommandHasExamplesThatWork(t *testing.T) {
 	run := strings.Fields("init check explain status purge switch reload publish jobs dead backup restore schema version completion")
 	// These have been understood, and then find no worker, no dead letter and a node that is not empty.
 	outcome := `the job's state is queued|no dead letter has the id|--merge`
-	help := outputOf(t, beside(t, w, "weir", "--help"))
+	help := printedBy(t, beside(t, w, "weir", "--help"))
 	for _, line := range append(section(help, "COMMANDS"), "--help") {
 		name := strings.Fields(line)[0]
 		if name == "help," {
 			continue
 		}
-		examples := section(outputOf(t, beside(t, w, "weir", name, "--help")), "EXAMPLES")
+		examples := section(printedBy(t, beside(t, w, "weir", name, "--help")), "EXAMPLES")
 		if !slices.ContainsFunc(examples, func(example string) bool { return strings.Contains(example, "weir ") }) {
 			t.Errorf("weir %s has no examples", name)
 		}
 		setting := cmp.Or(map[string]string{"init": "cd empty", "completion": "compdef() { :; }; source() { cat $1; }"}[name], `age() { cat "${@:2}"; }`)
 		if !slices.Contains(run, name) {
-			setting = `weir() { command weir "$@" --help; }`
+			setting = `sleep() { :; }; weir() { cat > /dev/null; command weir "$@" --help; }`
 		}
 		for _, example := range examples {
 			example = strings.NewReplacer(" ID", " "+id[1], "--wait 30s", "--wait 1ms").Replace(example)
@@ -126,7 +126,7 @@ func TestEachCommandHasExamplesThatWork(t *testing.T) {
 			}
 		}
 	}
-	if outputOf(t, beside(t, w, "weir", "schema")) != outputOf(t, beside(t, w, "cat", "empty/weir.schema.json")) {
+	if printedBy(t, beside(t, w, "weir", "schema")) != printedBy(t, beside(t, w, "cat", "empty/weir.schema.json")) {
 		t.Error("weir init has not written the schema")
 	}
 }
@@ -155,7 +155,7 @@ func TestShellsComplete(t *testing.T) {
 	}
 	t.Run("fish", func(t *testing.T) {
 		for typed, want := range completions {
-			got := outputOf(t, beside(t, w, "fish", "--no-config", "-c", "weir completion fish | source; complete -C $argv[1]", "weir "+typed))
+			got := printedBy(t, beside(t, w, "fish", "--no-config", "-c", "weir completion fish | source; complete -C $argv[1]", "weir "+typed))
 			if !matches(`\A`+want+`\s`, got) {
 				t.Errorf("%s: got %q, want %s", typed, got, want)
 			}
