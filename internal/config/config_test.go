@@ -31,6 +31,7 @@ func TestFaultsNameTheLineAndTheWayOut(t *testing.T) {
 		"data: a\n# caf\xe9\n":                           "f:2: the line is not UTF-8",
 		"api:\n\u00a0\u00a0listen: :1":                   "has a no-break space",
 		"api: [a]":                                       "not a list; its keys are listen",
+		"x-cache: {memory: 1GB}":                         "this has none",
 		"api: {x-a: 1}":                                  "unknown key",
 		"data: a\n---\ndata: b":                          "second document",
 		"data:\u00a0a\napi: {}":                          "line 1 has a no-break space",

@@ -126,9 +126,12 @@ func (d *decoder) decodeNamed(path string, n *yaml.Node, into reflect.Value) {
 // asideKey matches the top-level keys that are not for weir: those that hold anchors, and a JSON file's link to its schema.
 var asideKey = regexp.MustCompile(`^(x-.*|\$schema)$`)
 
+func hasAnchor(n *yaml.Node) bool { return n.Anchor != "" || slices.ContainsFunc(n.Content, hasAnchor) }
+
 func (d *decoder) decodeKeys(path string, n *yaml.Node, into reflect.Value, keys map[string][]int) {
 	for _, p := range d.pairs(path, n, 0) {
 		if into.Type() == reflect.TypeFor[Config]() && asideKey.MatchString(p.key) {
+			d.require(p.key == "$schema" || hasAnchor(p.value), p.path, "unknown key; one that starts with x- is only for YAML's anchors, and this has none")
 			continue
 		}
 		if i, known := keys[p.key]; known {

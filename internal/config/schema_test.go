@@ -53,7 +53,7 @@ func TestTheSchemaTakesWhatWeirTakes(t *testing.T) {
 	if len(all) < shown+30 {
 		t.Errorf("only %d of the scripts' configurations are valid", len(all)-shown)
 	}
-	all["keys that are not for weir"] = []byte("{$schema: weir.schema.json, x-limits: [1]}")
+	all["keys that are not for weir"] = []byte("{$schema: weir.schema.json, x-limits: [&one 1]}")
 	for name, text := range all {
 		if err := validate(string(text)); err != nil {
 			t.Errorf("%s: %v", name, err)

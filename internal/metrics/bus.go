@@ -45,6 +45,7 @@ func reportBus(out chan<- prometheus.Metric, b client.BusStatus) {
 	for _, g := range b.Groups {
 		groups.report(out, g.GroupState)
 		out <- gauge(groupDead, g.Dead, g.Name)
+		out <- flag(groupStalled, g.Stalled != "", g.Name)
 		out <- counter(groups.outcomes, g.Totals.Skipped, g.Name, "skipped")
 	}
 }

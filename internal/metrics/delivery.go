@@ -38,9 +38,10 @@ func (d deliveries) report(out chan<- prometheus.Metric, s client.GroupState) {
 var (
 	groups, queues = deliveriesOf("group"), deliveriesOf("queue")
 
-	groupDead = describe("weir_group_dead_letters", "Dead letters kept.", "group")
-	queueJobs = describe("weir_queue_jobs", "Jobs on record, by state.", "queue", "state")
-	nextTick  = describe("weir_schedule_next_timestamp_seconds", "When the next tick is due, which is past while it waits.", "schedule")
+	groupDead    = describe("weir_group_dead_letters", "Dead letters kept.", "group")
+	groupStalled = describe("weir_group_stalled", "1 while RabbitMQ gives it no messages.", "group")
+	queueJobs    = describe("weir_queue_jobs", "Jobs on record, by state.", "queue", "state")
+	nextTick     = describe("weir_schedule_next_timestamp_seconds", "When the next tick is due, which is past while it waits.", "schedule")
 )
 
 func reportJobs(out chan<- prometheus.Metric, all []client.Queue, schedules []client.ScheduleStatus) {

@@ -106,6 +106,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ or $labels.group $labels.queue }} has left the configuration, and delivers nothing"
+      - alert: WeirStalled
+        expr: weir_group_stalled == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Group {{ $labels.group }} gets no messages from RabbitMQ"
       - alert: WeirDeadLetters
         expr: weir_group_dead_letters > 0
         labels: {severity: warning}

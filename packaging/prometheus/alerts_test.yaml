@@ -174,6 +174,16 @@ tests:
             exp_annotations: {summary: "orders has left the configuration, and delivers nothing"}
   - interval: 1m
     input_series:
+      - {series: 'weir_group_stalled{group="mail"}', values: 1x10}
+      - {series: 'weir_group_stalled{group="audit"}', values: 0x8 1x2}
+    alert_rule_test:
+      - alertname: WeirStalled
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, group: mail}
+            exp_annotations: {summary: "Group mail gets no messages from RabbitMQ"}
+  - interval: 1m
+    input_series:
       - {series: 'weir_group_dead_letters{group="mail"}', values: 2x20}
       - {series: 'weir_group_dead_letters{group="audit"}', values: 2x10 0x10}
     alert_rule_test:
