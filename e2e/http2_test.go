@@ -142,6 +142,7 @@ func TestHTTP2HasTheSameHeaderLimitAndCache(t *testing.T) {
 	if !eventually(func() bool { return w.metric("weir_requests_total") == 4 }) {
 		t.Errorf("%v requests are counted", w.metric("weir_requests_total"))
 	}
+	c.ask(9, "HEAD", "/a b").expect(9, ":status: 400", `^""$`)
 }
 
 func TestHTTP2LetsTheOriginDecideWhetherABodyIsSent(t *testing.T) {

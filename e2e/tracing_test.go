@@ -159,6 +159,29 @@ func TestATraceRunsThroughRoutesPagesMessagesAndJobs(t *testing.T) {
 	}
 }
 
+func TestASpanHasNoSecretOfAPathAndNoReply(t *testing.T) {
+	t.Parallel()
+	c := startCollector(t)
+	backend := startServer(t, func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "card 4111 hush", http.StatusBadRequest) })
+	dir := t.TempDir()
+	must(t, os.WriteFile(filepath.Join(dir, "weir.yaml"), fmt.Appendf(nil, c.keys("")+`upstreams: {app: {servers: [%q]}}
+routes: {signup: {match: POST /signups, publish: signup}}
+groups: {chat: {topics: [signup], push: {upstream: app, path: "/hooks/${WEIR_TEST_HOOK}"}}}
+`, backend), 0o600))
+	w, err := launch(dir, []string{"WEIR_TEST_HOOK=hush-hush"}, anyPorts...)
+	must(t, err)
+	defer func() { must(t, w.stop()) }()
+	req, _ := http.NewRequest(http.MethodPost, "http://"+w.addr+"/signups", strings.NewReader("{}"))
+	req.Header.Set("Traceparent", callerNumber(1))
+	resp, err := http.DefaultClient.Do(req)
+	must(t, err)
+	resp.Body.Close()
+	c.gets(callerNumber(1), "POST /signups(process chat(POST app))")
+	if all := fmt.Sprint(c.all()); strings.Contains(all, "hush") || !matches(`/hooks/\$\{WEIR_TEST_HOOK\}.*the backend answered 400`, all) {
+		t.Errorf("the spans are %s", all)
+	}
+}
+
 func TestWithTracingOffACallersTraceIsCarriedAsItIs(t *testing.T) {
 	h := startHook(t, func(hooked, http.Header) int { return 0 })
 	u, caller := startBus(t, tracedShop, h.url), client.Trace{Parent: callerNumber(1), State: "a=b"}

@@ -51,7 +51,7 @@ func (r *Record) WouldStore(to string, edits *rewrite.Fields, method, target str
 func (r *Record) note(to string, edits *rewrite.Fields, method, target string, header exchange.Header) (index int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	call := client.UpstreamCall{To: to, Method: method, Target: r.showTarget(target), Header: r.showHeader(header), Withheld: []client.Note{}}
+	call := client.UpstreamCall{To: to, Method: method, Target: showTarget(target), Header: r.showHeader(header), Withheld: []client.Note{}}
 	withhold := func(name, why string) {
 		if note := (client.Note{Name: name, Value: why}); !slices.Contains(call.Withheld, note) {
 			call.Withheld = append(call.Withheld, note)

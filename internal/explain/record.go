@@ -4,7 +4,6 @@ package explain
 import (
 	"errors"
 	"net/http"
-	"slices"
 	"strings"
 	"sync"
 
@@ -26,6 +25,7 @@ type Record struct {
 	text     client.Explanation
 	route    *config.Route
 	admitted *exchange.Request
+	secrets  []string
 	parts    []*client.Explanation // nil for those that were not asked
 }
 
@@ -33,7 +33,7 @@ type Record struct {
 func Begin(req *exchange.Request, cfg *config.Config) *Record {
 	r := &Record{config: cfg, asked: req.Detach()}
 	r.text = client.Explanation{
-		Method: req.Method, URL: r.asked.Scheme + "://" + r.asked.Host + r.showTarget(r.asked.Target), Guards: []client.Check{}, Calls: []client.UpstreamCall{},
+		Method: req.Method, URL: r.asked.Scheme + "://" + r.asked.Host + showTarget(r.asked.Target), Guards: []client.Check{}, Calls: []client.UpstreamCall{},
 	}
 	return r
 }
@@ -74,7 +74,7 @@ func (r *Record) Cached(cache *client.CacheExplanation) {
 	defer r.mu.Unlock()
 	for i, part := range cache.Key {
 		if cache.Key[i].Value = r.show(part.Name, part.Value); part.Name == "path and query" {
-			cache.Key[i].Value = r.showTarget(part.Value)
+			cache.Key[i].Value = showTarget(part.Value)
 		}
 	}
 	r.text.Cache = cache
@@ -100,7 +100,6 @@ func (r *Record) End(resp *exchange.Response, err error) client.Explanation {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	e := r.text
-	e.Calls = slices.Clone(e.Calls)
 	for _, part := range r.parts {
 		if part != nil {
 			e.Parts = append(e.Parts, *part)
@@ -110,7 +109,7 @@ func (r *Record) End(resp *exchange.Response, err error) client.Explanation {
 	case err == nil:
 		e.Status, e.Degraded = resp.Status, strings.Clone(resp.Degraded)
 	case !errors.Is(err, ErrNotSent):
-		e.Status, e.Error = exchange.AsError(err).Status, r.config.Conceal(exchange.AsError(err).Error())
+		e.Status, e.Error = exchange.AsError(err).Status, exchange.AsError(err).Error()
 	}
-	return e
+	return concealed(e, r.concealer())
 }

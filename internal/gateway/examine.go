@@ -3,6 +3,7 @@ package gateway
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/weirproxy/weir/client"
 	"github.com/weirproxy/weir/internal/accesslog"
@@ -54,6 +55,9 @@ func (x examination) run(caller exchange.Client, q client.Question) (client.Expl
 	req, err := explain.Request(q, x.plan.config, x.plan.OwnHost)
 	if err != nil {
 		return client.Explanation{}, err
+	}
+	if len(x.plan.followed) > 0 && strings.HasPrefix(req.Target, jobsPath) {
+		return client.Explanation{}, errors.New("weir answers under " + jobsPath + " itself, from the records of queued writes")
 	}
 	req.Client = caller
 	record := explain.Begin(req, x.plan.config)

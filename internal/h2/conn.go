@@ -53,7 +53,7 @@ type Conn struct {
 	turn sync.Mutex
 
 	mu    sync.Mutex
-	moved sync.Cond // of anything that a goroutine may wait for
+	moved sync.Cond // for the reader, and for the stream whose turn it is
 	out   outbox
 	// streams are the open ones. A handler may outlast its stream, and so others may have to wait to run.
 	streams map[uint32]*Stream
@@ -153,20 +153,20 @@ func (c *Conn) arm() {
 }
 
 // await waits, with the lock, until something holds or a time has come. It reports the former.
-func (c *Conn) await(due time.Time, holds func() bool) bool {
+func await(moved *sync.Cond, due time.Time, holds func() bool) bool {
 	if holds() {
 		return true
 	}
 	late := false
 	timer := time.AfterFunc(time.Until(due), func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
+		moved.L.Lock()
+		defer moved.L.Unlock()
 		late = true
-		c.moved.Broadcast()
+		moved.Broadcast()
 	})
 	defer timer.Stop()
 	for !holds() && !late {
-		c.moved.Wait()
+		moved.Wait()
 	}
 	return holds()
 }

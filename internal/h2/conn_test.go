@@ -199,6 +199,62 @@ func TestDataPastTheWindowEndsOnlyItsStream(t *testing.T) {
 	}
 }
 
+func TestAnEndNeedsNoWindow(t *testing.T) {
+	spent := make(chan struct{})
+	p, conn := dial(t, listen(t, func(s *Stream) {
+		_ = s.WriteHead(http.StatusOK, nil, false)
+		if s.id == 1 {
+			<-spent
+			for s.conn.turn.TryLock() { // until the other stream waits for the connection's window
+				s.conn.turn.Unlock()
+				time.Sleep(time.Millisecond)
+			}
+			_, _ = s.WriteData(nil, true)
+			return
+		}
+		_, _ = s.WriteData(make([]byte, firstWindow), false)
+		close(spent)
+		_, _ = s.WriteData([]byte("more"), true)
+	}))
+	_ = conn.SetDeadline(time.Now().Add(5 * time.Second))
+	_ = p.WriteSettings(http2.Setting{ID: http2.SettingInitialWindowSize, Val: maxWindow})
+	p.ask(1, true)
+	p.ask(3, true)
+	for got := ""; got != "DATA 1"; {
+		if got = p.next(http2.FrameData); !strings.HasPrefix(got, "DATA") {
+			t.Fatal(got)
+		}
+	}
+}
+
+func TestFramesWakeOnlyTheirOwnStream(t *testing.T) {
+	var looks atomic.Int32
+	waiting := make(chan struct{})
+	p, _ := dial(t, listen(t, func(s *Stream) {
+		if s.id != 1 {
+			echo(s)
+			return
+		}
+		s.conn.mu.Lock()
+		defer s.conn.mu.Unlock()
+		close(waiting)
+		await(&s.moved, time.Now().Add(time.Minute), func() bool { return looks.Add(1) < 0 || s.Gone() })
+	}))
+	p.ask(1, false)
+	<-waiting
+	p.ask(3, false)
+	for range 50 {
+		_ = p.WriteWindowUpdate(0, 1)
+		_ = p.WriteWindowUpdate(3, 1)
+		_ = p.WriteSettings()
+		_ = p.WriteData(3, false, []byte("a"))
+		p.next(http2.FrameData)
+	}
+	if looks.Load() > 2 {
+		t.Errorf("a stream that waits has looked %d times", looks.Load())
+	}
+}
+
 // A tape is a connection on which all has been said.
 type tape struct {
 	io.Reader

@@ -115,23 +115,25 @@ func (c *Conn) takeSettings(f *http2.SettingsFrame) error {
 	for _, s := range c.streams {
 		if s.window += c.streamsWindow - before; s.window > maxWindow {
 			err = errFlowControl
+		} else if s.window > 0 && c.streamsWindow > before {
+			s.moved.Broadcast()
 		}
 	}
 	if err == nil {
 		c.greeted = true
-		c.moved.Broadcast()
 		_ = c.frames.WriteSettingsAck()
 	}
 	return err
 }
 
 func (c *Conn) takeWindow(f *http2.WindowUpdateFrame, s *Stream) error {
-	c.moved.Broadcast()
 	if f.StreamID == 0 {
+		c.moved.Broadcast()
 		if c.window += int64(f.Increment); c.window > maxWindow {
 			return errFlowControl
 		}
 	} else if s != nil {
+		s.moved.Broadcast()
 		if s.window += int64(f.Increment); s.window > maxWindow {
 			return fault(http2.ErrCodeFlowControl)
 		}
@@ -157,7 +159,7 @@ func (c *Conn) takeHeaders(f *http2.MetaHeadersFrame, s *Stream) error {
 		return fault(http2.ErrCodeProtocol)
 	}
 	s = &Stream{conn: c, id: f.StreamID, Head: f, window: c.streamsWindow, HasBody: !f.StreamEnded()}
-	s.requestEnded = !s.HasBody
+	s.moved.L, s.requestEnded = &c.mu, !s.HasBody
 	if c.lastID, c.streams[s.id] = s.id, s; c.running < maxStreams {
 		c.running++
 		spawn(s)

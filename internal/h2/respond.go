@@ -113,8 +113,11 @@ func (s *Stream) WriteData(data []byte, end bool) (n int, err error) {
 // writeSome sends one frame, with as much as the windows allow.
 func (s *Stream) writeSome(data []byte, end bool, due time.Time) (int, error) {
 	c := s.conn
+	if len(data) == 0 {
+		return 0, s.writeEnd()
+	}
 	c.mu.Lock()
-	open := c.await(due, func() bool { return s.window > 0 || len(data) == 0 || s.Gone() })
+	open := await(&s.moved, due, func() bool { return s.window > 0 || s.Gone() })
 	c.mu.Unlock()
 	if !open {
 		return 0, os.ErrDeadlineExceeded
@@ -128,7 +131,7 @@ func (s *Stream) writeSome(data []byte, end bool, due time.Time) (int, error) {
 		c.moved.Wait()
 	}
 	switch {
-	case !c.await(due, func() bool { return c.window > 0 || len(data) == 0 || s.Gone() }):
+	case !await(&c.moved, due, func() bool { return c.window > 0 || s.Gone() }):
 		return 0, os.ErrDeadlineExceeded
 	case s.Gone():
 		return 0, ErrGone
@@ -137,4 +140,15 @@ func (s *Stream) writeSome(data []byte, end bool, due time.Time) (int, error) {
 	s.window, c.window = s.window-n, c.window-n
 	c.out.frame(http2.FrameData, s.ending(end && int(n) == len(data)), s.id, data[:n])
 	return int(n), nil
+}
+
+// writeEnd takes no turn: a client may keep the connection's window shut until it has seen this stream end.
+func (s *Stream) writeEnd() error {
+	s.conn.mu.Lock()
+	defer s.conn.mu.Unlock()
+	if s.Gone() {
+		return ErrGone
+	}
+	s.conn.out.frame(http2.FrameData, s.ending(true), s.id, nil)
+	return nil
 }

@@ -3,6 +3,7 @@ package h2
 import (
 	"bytes"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -23,6 +24,7 @@ type Stream struct {
 	gone atomic.Bool
 
 	// The rest is under the connection's lock.
+	moved                       sync.Cond // its own, or each small frame would wake all streams
 	window                      int64
 	requestEnded, responseEnded bool
 
@@ -55,7 +57,7 @@ func (s *Stream) finish() (next *Stream) {
 		code := http2.ErrCodeInternal // so that a cut body does not look whole
 		if s.discardBody(); s.responseEnded {
 			code = http2.ErrCodeNo
-			c.await(clock.Now().Add(lingerFor), isClosed)
+			await(&s.moved, clock.Now().Add(lingerFor), isClosed)
 		}
 		if !isClosed() {
 			_ = c.frames.WriteRSTStream(s.id, code)
@@ -80,6 +82,7 @@ func (s *Stream) abandon() {
 	s.body = bytes.Buffer{}
 	delete(c.streams, s.id)
 	c.waiting = slices.DeleteFunc(c.waiting, func(other *Stream) bool { return other == s })
+	s.moved.Broadcast()
 	c.moved.Broadcast()
 }
 

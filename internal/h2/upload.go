@@ -32,7 +32,7 @@ func (s *Stream) takeData(f *http2.DataFrame) error {
 	s.requestEnded = f.StreamEnded()
 	s.giveBack(int(f.Length) - kept)
 	s.closeIfDone()
-	s.conn.moved.Broadcast()
+	s.moved.Broadcast()
 	return nil
 }
 
@@ -45,7 +45,7 @@ func (s *Stream) takeTrailer(f *http2.MetaHeadersFrame) error {
 	}
 	s.trailer, s.requestEnded = f.Fields, true
 	s.closeIfDone()
-	s.conn.moved.Broadcast()
+	s.moved.Broadcast()
 	return nil
 }
 
@@ -64,7 +64,7 @@ func (s *Stream) Read(p []byte) (n int, err error) {
 	defer c.mu.Unlock()
 	due := clock.Now().Add(c.host.Limits().BodyTimeout)
 	switch {
-	case !c.await(due, func() bool { return s.body.Len() > 0 || s.requestEnded || s.unwanted || s.Gone() }):
+	case !await(&s.moved, due, func() bool { return s.body.Len() > 0 || s.requestEnded || s.unwanted || s.Gone() }):
 		return 0, os.ErrDeadlineExceeded
 	case s.unwanted:
 		return 0, ErrUnwanted
@@ -91,5 +91,5 @@ func (s *Stream) CloseRead() {
 func (s *Stream) discardBody() {
 	s.giveBack(s.body.Len())
 	s.body, s.unwanted = bytes.Buffer{}, true
-	s.conn.moved.Broadcast()
+	s.moved.Broadcast()
 }

@@ -15,7 +15,12 @@ import (
 func ConvertRequest(from *http2.MetaHeadersFrame, limit int, req *exchange.Request) (Framing, error) {
 	method, target, authority, fields := from.PseudoValue("method"), from.PseudoValue("path"), from.PseudoValue("authority"), from.RegularFields()
 	head := AppendRequestLine(req.Scratch.Tail(), method, target)
-	firstLine := len(head)
+	switch {
+	case len(head) > limit:
+		return Framing{}, ErrLineTooLong
+	case from.Truncated || leastSize(fields) > limit:
+		return Framing{}, ErrHeadTooLarge
+	}
 	// Two hosts that differ are refused (RFC 9113, 8.3.1).
 	if !slices.ContainsFunc(fields, func(f hpack.HeaderField) bool {
 		return f.Name == "host" && (authority == "" || strings.EqualFold(f.Value, authority))
@@ -24,9 +29,7 @@ func ConvertRequest(from *http2.MetaHeadersFrame, limit int, req *exchange.Reque
 	}
 	text := req.Scratch.Keep(appendConverted(head, fields))
 	switch {
-	case firstLine > limit:
-		return Framing{}, ErrLineTooLong
-	case len(text) > limit || from.Truncated:
+	case len(text) > limit:
 		return Framing{}, ErrHeadTooLarge
 	case strings.Contains(method, " ") || strings.Contains(target, " "):
 		return Framing{}, SyntaxError("the method or the target holds a space")
@@ -34,6 +37,14 @@ func ConvertRequest(from *http2.MetaHeadersFrame, limit int, req *exchange.Reque
 		return Framing{}, SyntaxError("a field is about the connection, which HTTP/2 forbids")
 	}
 	return parseRequest(text, req)
+}
+
+// leastSize spares the copying of fields that are too large, of which HPACK can name 4 KB in a byte.
+func leastSize(fields []hpack.HeaderField) (n int) {
+	for _, f := range fields {
+		n += len(f.Value)
+	}
+	return n
 }
 
 func isForbidden(f hpack.HeaderField) bool {

@@ -23,6 +23,9 @@ var (
 	ErrHeadTooLarge = errors.New("the header is too large")
 )
 
+// HeadSlack is room beyond max_header for the request line and the fields' punctuation.
+const HeadSlack = 4 << 10
+
 // These are far above any real Connection field.
 const maxOptions, maxOptionsSize = 32, 1 << 10
 

@@ -44,7 +44,8 @@ func (s *Stage) Explain(req *exchange.Request, status exchange.CacheStatus) *cli
 	why := reason(status.Reason)
 	if r, ok := s.look(req); ok {
 		// A slow body reaches its client before it is stored.
-		for end := time.Now().Add(longPatience + time.Second); s.store.cache.Flying(r.key) && time.Now().Before(end); {
+		began := time.Now()
+		for s.store.cache.Flying(r.key) && time.Since(began) < longPatience+time.Second {
 			time.Sleep(5 * time.Millisecond)
 		}
 		r, _ = s.look(req)
@@ -53,11 +54,16 @@ func (s *Stage) Explain(req *exchange.Request, status exchange.CacheStatus) *cli
 			return e
 		} else if r.entry != nil {
 			why = cmp.Or(why, r.entry.Value.note)
+		} else if why == "" && time.Since(began) > longPatience-time.Second {
+			e.Why = "the body is still arriving after " + spell(longPatience) + "; a node stores it if it comes whole"
+			return e
 		}
 	}
 	why = cmp.Or(why, failed)
 	if e.Reason, e.Why = string(why), sentences[why]; why == hasCredentials && !s.trimmed {
 		e.Why = "the request has Authorization, and the reply is not public, s-maxage or must-revalidate"
+	} else if why == noFreshness && s.trimmed {
+		e.Why = "the route's ttl is not for this status; have the backend send max-age, or give the route cache.negative for a 404"
 	}
 	return e
 }

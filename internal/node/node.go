@@ -131,7 +131,7 @@ func (n *Node) apply(cfg *config.Config) (warmed <-chan struct{}, err error) {
 	}
 
 	n.tokens.Store(new(api.NewTokens(token, cfg.API.Tokens)))
-	n.tracer.Apply(cfg.Tracing, n.version)
+	n.tracer.Apply(cfg, n.version)
 	n.clients.SetLimits(cfg.Clients)
 	n.clients.SetTrustedProxies(cfg.TrustedProxies)
 	n.certs.Apply(cfg.TLS)

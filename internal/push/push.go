@@ -98,7 +98,11 @@ func (s *Sender) Send(ctx context.Context, w Work) (delivery.Outcome, *Reply) {
 	}
 	s.sign(req, w.ID)
 	outcome, reply := s.attempt(ctx, u, req, w)
-	end(outcome.Error)
+	if reply != nil && outcome.Error != "" {
+		end(describe(reply.Status, nil)) // a span has nothing of a body
+	} else {
+		end(outcome.Error)
+	}
 	return outcome, reply
 }
 

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"os"
 	"reflect"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -33,6 +34,7 @@ const (
 // A Tracer begins a node's spans. It outlives reloads, and is off until it is given keys.
 type Tracer struct {
 	current  atomic.Pointer[provider]
+	file     atomic.Pointer[config.Config]
 	retiring sync.WaitGroup
 }
 
@@ -42,13 +44,19 @@ type provider struct {
 	config *config.Tracing
 }
 
-// Apply makes these the keys for new spans. Nil turns tracing off.
-func (t *Tracer) Apply(cfg *config.Tracing, version string) {
+// Apply makes this the configuration for new spans.
+func (t *Tracer) Apply(cfg *config.Config, version string) {
+	t.file.Store(cfg)
+	t.use(cfg.Tracing, version)
+}
+
+// use turns tracing off for nil.
+func (t *Tracer) use(cfg *config.Tracing, version string) {
 	old := t.current.Load()
 	if old != nil && reflect.DeepEqual(old.config, cfg) {
 		return
 	}
-	if t.current.Store(newProvider(cfg, version)); old != nil {
+	if t.current.Store(t.newProvider(cfg, version)); old != nil {
 		t.retiring.Go(func() {
 			ctx, cancel := context.WithTimeout(context.Background(), flushWithin)
 			defer cancel()
@@ -59,11 +67,11 @@ func (t *Tracer) Apply(cfg *config.Tracing, version string) {
 
 // Close sends the spans that have ended, unless the collector keeps it waiting.
 func (t *Tracer) Close() {
-	t.Apply(nil, "")
+	t.use(nil, "")
 	t.retiring.Wait()
 }
 
-func newProvider(cfg *config.Tracing, version string) *provider {
+func (t *Tracer) newProvider(cfg *config.Tracing, version string) *provider {
 	if cfg == nil {
 		return nil
 	}
@@ -80,7 +88,8 @@ func newProvider(cfg *config.Tracing, version string) *provider {
 		sdk.WithSampler(sdk.ParentBased(sdk.TraceIDRatioBased(cfg.Sample))),
 		sdk.WithResource(resource.NewSchemaless(
 			attribute.String("service.name", cfg.Service), attribute.String("service.version", version), attribute.String("host.name", host))),
-		sdk.WithBatcher(&exporter{SpanExporter: otlptracehttp.NewUnstarted(options...)}, sdk.WithMaxQueueSize(maxQueued), sdk.WithBatchTimeout(exportEvery)),
+		sdk.WithBatcher(&exporter{SpanExporter: otlptracehttp.NewUnstarted(options...), file: &t.file},
+			sdk.WithMaxQueueSize(maxQueued), sdk.WithBatchTimeout(exportEvery)),
 	)
 	return &provider{p, p.Tracer(scope), cfg}
 }
@@ -88,10 +97,17 @@ func newProvider(cfg *config.Tracing, version string) *provider {
 // An exporter logs when a collector stops taking spans, and when it takes them again.
 type exporter struct {
 	sdk.SpanExporter
+	file    *atomic.Pointer[config.Config]
 	failing bool
 }
 
 func (e *exporter) ExportSpans(ctx context.Context, spans []sdk.ReadOnlySpan) error {
+	spans = slices.Clone(spans)
+	for i, span := range spans {
+		if span.SpanKind() == trace.SpanKindClient {
+			spans[i] = concealed{span, e.file.Load()}
+		}
+	}
 	err := e.SpanExporter.ExportSpans(ctx, spans)
 	if err != nil && !e.failing {
 		slog.Warn("cannot send spans to the collector; they are dropped", "error", err)
@@ -100,4 +116,20 @@ func (e *exporter) ExportSpans(ctx context.Context, spans []sdk.ReadOnlySpan) er
 	}
 	e.failing = err != nil
 	return nil
+}
+
+// A concealed span has none of the file's variables in its path, which is where a webhook has its secret.
+type concealed struct {
+	sdk.ReadOnlySpan
+	file *config.Config
+}
+
+func (c concealed) Attributes() []attribute.KeyValue {
+	all := slices.Clone(c.ReadOnlySpan.Attributes())
+	for i, a := range all {
+		if a.Key == "url.path" {
+			all[i] = a.Key.String(own(c.file.Conceal(a.Value.AsString())))
+		}
+	}
+	return all
 }

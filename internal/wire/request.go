@@ -15,15 +15,12 @@ import (
 	"github.com/weirproxy/weir/internal/http1"
 )
 
-// headSlack is room beyond max_header for the request line and the fields' punctuation.
-const headSlack = 4 << 10
-
 var errConnect = exchange.Refuse(http.StatusNotImplemented, "weir is not a forward proxy")
 
 func (t *turn) readRequest() error {
 	req := &t.req
 	_ = t.socket.SetReadDeadline(req.Start.Add(t.limits.HeaderTimeout)) // a closed socket fails the read
-	framing, err := http1.ReadRequest(t.reader, int(t.limits.MaxHeader)+headSlack, req)
+	framing, err := http1.ReadRequest(t.reader, int(t.limits.MaxHeader)+http1.HeadSlack, req)
 	if !t.headArrived && err == nil {
 		req.Start = clock.Now() // the cache must not judge freshness by when a slow client began
 	}

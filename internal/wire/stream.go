@@ -9,13 +9,14 @@ import (
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/exchange"
 	"github.com/weirproxy/weir/internal/h2"
+	"github.com/weirproxy/weir/internal/http1"
 )
 
 func (c *conn) serveHTTP2() {
 	limits := c.Limits()
 	c.socket.WriteTimeout = limits.SendTimeout
 	c.idle.Store(false)
-	multiplexed := h2.NewConn(c.link, c, 4*(int(limits.MaxHeader)+headSlack)) // which leaves room to answer 431
+	multiplexed := h2.NewConn(c.link, c, 4*(int(limits.MaxHeader)+http1.HeadSlack)) // which leaves room to answer 431
 	if c.h2.Store(multiplexed); c.server.draining.Load() {
 		multiplexed.GoAway()
 	}
@@ -34,6 +35,7 @@ type stream struct {
 	req    exchange.Request
 	resp   exchange.Response
 	upload *streamUpload // nil without a body
+	isHead bool          // also if the request is refused unread
 }
 
 var streams = sync.Pool{New: func() any { return new(stream) }}
@@ -46,7 +48,8 @@ func (c *conn) Serve(in *h2.Stream) {
 	s.Stream, s.conn = in, c
 	req, resp := &s.req, &s.resp
 	c.introduce(req, s)
-	if err := s.readRequest(); err != nil {
+	err := s.readRequest()
+	if s.Head = nil; err != nil { // a few bytes on the wire can make it large, and the client decides how long this takes
 		c.server.handler.Reject(req, resp, err)
 	} else {
 		c.server.handler.Handle(req, resp)
@@ -83,7 +86,7 @@ func (s *stream) send() (err error) {
 	if !resp.Header.Has("Date") {
 		resp.Header.Add("Date", clock.Date())
 	}
-	bodiless := s.req.Method == http.MethodHead || exchange.HasNoBody(resp.Status) || resp.Body.Stream == nil && len(resp.Body.Bytes) == 0
+	bodiless := s.isHead || exchange.HasNoBody(resp.Status) || resp.Body.Stream == nil && len(resp.Body.Bytes) == 0
 	switch {
 	case s.WriteHead(resp.Status, resp.Header, bodiless) != nil:
 		return exchange.ErrClientGone

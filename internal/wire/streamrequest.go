@@ -13,10 +13,12 @@ import (
 
 func (s *stream) readRequest() error {
 	req := &s.req
-	if s.Head.PseudoValue("method") == http.MethodConnect {
+	method := s.Head.PseudoValue("method")
+	if s.isHead = method == http.MethodHead; method == http.MethodConnect {
+		req.Method = method
 		return errConnect
 	}
-	framing, err := http1.ConvertRequest(s.Head, int(s.conn.Limits().MaxHeader)+headSlack, req)
+	framing, err := http1.ConvertRequest(s.Head, int(s.conn.Limits().MaxHeader)+http1.HeadSlack, req)
 	req.Proto, req.Body.Length = "HTTP/2.0", framing.Length
 	switch {
 	case err != nil:
