@@ -35,7 +35,8 @@ func (host) Limits() *config.Clients {
 // echo answers with the request's body as it arrives, under a header that takes several frames.
 func echo(s *Stream) {
 	err := s.WriteHead(http.StatusOK, exchange.Header{{Name: "X-Long", Value: strings.Repeat("~", 2*frameSize)}, {Name: "Connection", Value: "close"}}, false)
-	for piece, n := make([]byte, 50_000), 0; err == nil; {
+	for piece := make([]byte, 50_000); err == nil; {
+		var n int
 		if n, err = s.Read(piece); err == nil || errors.Is(err, io.EOF) {
 			_, failure := s.WriteData(piece[:n], err != nil)
 			err = cmp.Or(err, failure)

@@ -100,7 +100,8 @@ func (s *Stream) ending(end bool) http2.Flags {
 func (s *Stream) WriteData(data []byte, end bool) (n int, err error) {
 	for err == nil && (n < len(data) || end && !s.responseEnded) {
 		due, step := clock.Now().Add(s.conn.host.Limits().SendTimeout), min(n+frameSize, len(data))
-		for sent := 0; err == nil; {
+		for err == nil {
+			var sent int
 			sent, err = s.writeSome(data[n:step], end && step == len(data), due)
 			if n += sent; n == step {
 				break
