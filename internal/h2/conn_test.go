@@ -35,7 +35,8 @@ func (host) Limits() *config.Clients {
 // echo answers with the request's body as it arrives, under a header that takes several frames.
 func echo(s *Stream) {
 	err := s.WriteHead(http.StatusOK, exchange.Header{{Name: "X-Long", Value: strings.Repeat("~", 2*frameSize)}, {Name: "Connection", Value: "close"}}, false)
-	for piece, n := make([]byte, 50_000), 0; err == nil; {
+	for piece := make([]byte, 50_000); err == nil; {
+		var n int
 		if n, err = s.Read(piece); err == nil || errors.Is(err, io.EOF) {
 			_, failure := s.WriteData(piece[:n], err != nil)
 			err = cmp.Or(err, failure)
@@ -196,6 +197,62 @@ func TestDataPastTheWindowEndsOnlyItsStream(t *testing.T) {
 	p.ask(3, true)
 	if got := p.next(http2.FrameRSTStream) + ", " + p.next(http2.FrameHeaders, http2.FrameRSTStream); got != "FLOW_CONTROL_ERROR 1, HEADERS 3" {
 		t.Error(got)
+	}
+}
+
+func TestAnEndNeedsNoWindow(t *testing.T) {
+	spent := make(chan struct{})
+	p, conn := dial(t, listen(t, func(s *Stream) {
+		_ = s.WriteHead(http.StatusOK, nil, false)
+		if s.id == 1 {
+			<-spent
+			for s.conn.turn.TryLock() { // until the other stream waits for the connection's window
+				s.conn.turn.Unlock()
+				time.Sleep(time.Millisecond)
+			}
+			_, _ = s.WriteData(nil, true)
+			return
+		}
+		_, _ = s.WriteData(make([]byte, firstWindow), false)
+		close(spent)
+		_, _ = s.WriteData([]byte("more"), true)
+	}))
+	_ = conn.SetDeadline(time.Now().Add(5 * time.Second))
+	_ = p.WriteSettings(http2.Setting{ID: http2.SettingInitialWindowSize, Val: maxWindow})
+	p.ask(1, true)
+	p.ask(3, true)
+	for got := ""; got != "DATA 1"; {
+		if got = p.next(http2.FrameData); !strings.HasPrefix(got, "DATA") {
+			t.Fatal(got)
+		}
+	}
+}
+
+func TestFramesWakeOnlyTheirOwnStream(t *testing.T) {
+	var looks atomic.Int32
+	waiting := make(chan struct{})
+	p, _ := dial(t, listen(t, func(s *Stream) {
+		if s.id != 1 {
+			echo(s)
+			return
+		}
+		s.conn.mu.Lock()
+		defer s.conn.mu.Unlock()
+		close(waiting)
+		await(&s.moved, time.Now().Add(time.Minute), func() bool { return looks.Add(1) < 0 || s.Gone() })
+	}))
+	p.ask(1, false)
+	<-waiting
+	p.ask(3, false)
+	for range 50 {
+		_ = p.WriteWindowUpdate(0, 1)
+		_ = p.WriteWindowUpdate(3, 1)
+		_ = p.WriteSettings()
+		_ = p.WriteData(3, false, []byte("a"))
+		p.next(http2.FrameData)
+	}
+	if looks.Load() > 2 {
+		t.Errorf("a stream that waits has looked %d times", looks.Load())
 	}
 }
 

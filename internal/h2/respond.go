@@ -100,7 +100,8 @@ func (s *Stream) ending(end bool) http2.Flags {
 func (s *Stream) WriteData(data []byte, end bool) (n int, err error) {
 	for err == nil && (n < len(data) || end && !s.responseEnded) {
 		due, step := clock.Now().Add(s.conn.host.Limits().SendTimeout), min(n+frameSize, len(data))
-		for sent := 0; err == nil; {
+		for err == nil {
+			var sent int
 			sent, err = s.writeSome(data[n:step], end && step == len(data), due)
 			if n += sent; n == step {
 				break
@@ -113,8 +114,11 @@ func (s *Stream) WriteData(data []byte, end bool) (n int, err error) {
 // writeSome sends one frame, with as much as the windows allow.
 func (s *Stream) writeSome(data []byte, end bool, due time.Time) (int, error) {
 	c := s.conn
+	if len(data) == 0 {
+		return 0, s.writeEnd()
+	}
 	c.mu.Lock()
-	open := c.await(due, func() bool { return s.window > 0 || len(data) == 0 || s.Gone() })
+	open := await(&s.moved, due, func() bool { return s.window > 0 || s.Gone() })
 	c.mu.Unlock()
 	if !open {
 		return 0, os.ErrDeadlineExceeded
@@ -128,7 +132,7 @@ func (s *Stream) writeSome(data []byte, end bool, due time.Time) (int, error) {
 		c.moved.Wait()
 	}
 	switch {
-	case !c.await(due, func() bool { return c.window > 0 || len(data) == 0 || s.Gone() }):
+	case !await(&c.moved, due, func() bool { return c.window > 0 || s.Gone() }):
 		return 0, os.ErrDeadlineExceeded
 	case s.Gone():
 		return 0, ErrGone
@@ -137,4 +141,15 @@ func (s *Stream) writeSome(data []byte, end bool, due time.Time) (int, error) {
 	s.window, c.window = s.window-n, c.window-n
 	c.out.frame(http2.FrameData, s.ending(end && int(n) == len(data)), s.id, data[:n])
 	return int(n), nil
+}
+
+// writeEnd takes no turn: a client may keep the connection's window shut until it has seen this stream end.
+func (s *Stream) writeEnd() error {
+	s.conn.mu.Lock()
+	defer s.conn.mu.Unlock()
+	if s.Gone() {
+		return ErrGone
+	}
+	s.conn.out.frame(http2.FrameData, s.ending(true), s.id, nil)
+	return nil
 }
