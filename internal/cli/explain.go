@@ -55,8 +55,13 @@ func explainCommand() *cli.Command {
 			return usageError(ctx, cmd, errors.New("give one URL or path"), true)
 		case cmd.IsSet("upstream") && (live || cmd.IsSet("config")):
 			return errors.New("--upstream takes the place of a file and of a running node; give only one of them")
-		case live || errors.Is(err, fs.ErrNotExist) && !cmd.IsSet("upstream"):
+		case live:
 			return askNode(ctx, cmd)
+		case errors.Is(err, fs.ErrNotExist) && !cmd.IsSet("upstream") && !cmd.IsSet("config"):
+			if err := askNode(ctx, cmd); err != nil {
+				return fmt.Errorf("%w; to explain without a running node, give -c or --upstream", err)
+			}
+			return nil
 		}
 		return explainOffline(ctx, cmd)
 	}

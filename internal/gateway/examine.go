@@ -66,12 +66,24 @@ func (x examination) run(caller exchange.Client, q client.Question) (client.Expl
 	identify(req)
 	var route *compiledRoute
 	if err = admit(req, x.plan.config.TrustedProxies); err == nil {
-		route, err = x.plan.match(req)
+		route, err = x.match(req)
 	}
 	if err == nil {
 		err = x.examine(route, record, req, &resp, (*compiledRoute).serve)
 	}
 	return record.End(&resp, err), nil
+}
+
+// match says more of an internal route than its clients are told.
+func (x examination) match(req *exchange.Request) (*compiledRoute, error) {
+	route, err := x.plan.match(req)
+	if err == nil {
+		return route, nil
+	}
+	if hidden, _ := x.plan.find(req); hidden != nil && hidden.internal {
+		return nil, exchange.NotFound("the route " + hidden.name + " is internal, so only pages reach it")
+	}
+	return nil, err
 }
 
 // examine serves a request on a copy of its route.

@@ -27,6 +27,7 @@ const (
 
 const (
 	firstWindow, maxWindow = 1<<16 - 1, 1<<31 - 1
+	maxStreamID            = 1<<31 - 1
 	// The connection's window is given back as data arrives, or stalled uploads would hold up the others.
 	connWindow = maxStreams * streamWindow
 )
@@ -122,12 +123,23 @@ func (c *Conn) Serve() (answered bool) {
 	return c.lastID > 0 && !c.inHeader
 }
 
-// GoAway tells the client to start no more requests. The connection ends when its last one has.
-func (c *Conn) GoAway() {
+// GoAway tells the client to start no more requests, and for a moment still takes those that are on their way
+// (RFC 9113, 6.8). The connection ends when its last one has.
+func (c *Conn) GoAway(moment time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.goAway()
-	c.arm()
+	if c.leaving {
+		return
+	}
+	_ = c.frames.WriteGoAway(maxStreamID, http2.ErrCodeNo, nil)
+	time.AfterFunc(moment, func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if !c.leaving {
+			c.goAway()
+			c.arm()
+		}
+	})
 }
 
 func (c *Conn) goAway() {

@@ -290,3 +290,17 @@ func FuzzFrames(f *testing.F) {
 		}
 	})
 }
+
+func TestARequestThatCrossesGoAwayIsServed(t *testing.T) {
+	conns := make(chan *Conn, 2)
+	p, _ := dial(t, listen(t, func(s *Stream) {
+		_ = s.WriteHead(http.StatusOK, nil, true)
+		conns <- s.conn
+	}))
+	p.ask(1, true)
+	(<-conns).GoAway(time.Minute)
+	p.next(http2.FrameGoAway)
+	if p.ask(3, true); p.next(http2.FrameHeaders) != "HEADERS 3" {
+		t.Error("it is not answered")
+	}
+}

@@ -160,12 +160,15 @@ func (c *conn) rest(until time.Time) {
 	}
 }
 
-// hurry ends an idle connection, after a moment's grace for a request that is already on its way.
+// grace is for a request that is already on its way when a drain begins.
+const grace = 200 * time.Millisecond
+
+// hurry ends an idle connection.
 func (c *conn) hurry() {
 	if multiplexed := c.h2.Load(); multiplexed != nil {
-		multiplexed.GoAway()
+		multiplexed.GoAway(grace)
 	} else if c.idle.Load() {
-		_ = c.socket.SetReadDeadline(time.Now().Add(200 * time.Millisecond)) // closed is as good
+		_ = c.socket.SetReadDeadline(time.Now().Add(grace)) // closed is as good
 	}
 }
 

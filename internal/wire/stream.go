@@ -18,7 +18,7 @@ func (c *conn) serveHTTP2() {
 	c.idle.Store(false)
 	multiplexed := h2.NewConn(c.link, c, 4*(int(limits.MaxHeader)+http1.HeadSlack)) // which leaves room to answer 431
 	if c.h2.Store(multiplexed); c.server.draining.Load() {
-		multiplexed.GoAway()
+		multiplexed.GoAway(grace)
 	}
 	if multiplexed.Serve() {
 		c.linger = longLinger // a client sends window updates for as long as it reads
