@@ -27,6 +27,7 @@ const (
 
 const (
 	firstWindow, maxWindow = 1<<16 - 1, 1<<31 - 1
+	maxStreamID            = 1<<31 - 1
 	// The connection's window is given back as data arrives, or stalled uploads would hold up the others.
 	connWindow = maxStreams * streamWindow
 )
@@ -53,7 +54,7 @@ type Conn struct {
 	turn sync.Mutex
 
 	mu    sync.Mutex
-	moved sync.Cond // of anything that a goroutine may wait for
+	moved sync.Cond // for the reader, and for the stream whose turn it is
 	out   outbox
 	// streams are the open ones. A handler may outlast its stream, and so others may have to wait to run.
 	streams map[uint32]*Stream
@@ -122,12 +123,23 @@ func (c *Conn) Serve() (answered bool) {
 	return c.lastID > 0 && !c.inHeader
 }
 
-// GoAway tells the client to start no more requests. The connection ends when its last one has.
-func (c *Conn) GoAway() {
+// GoAway tells the client to start no more requests, and for a moment still takes those that are on their way
+// (RFC 9113, 6.8). The connection ends when its last one has.
+func (c *Conn) GoAway(moment time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.goAway()
-	c.arm()
+	if c.leaving {
+		return
+	}
+	_ = c.frames.WriteGoAway(maxStreamID, http2.ErrCodeNo, nil)
+	time.AfterFunc(moment, func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if !c.leaving {
+			c.goAway()
+			c.arm()
+		}
+	})
 }
 
 func (c *Conn) goAway() {
@@ -153,20 +165,20 @@ func (c *Conn) arm() {
 }
 
 // await waits, with the lock, until something holds or a time has come. It reports the former.
-func (c *Conn) await(due time.Time, holds func() bool) bool {
+func await(moved *sync.Cond, due time.Time, holds func() bool) bool {
 	if holds() {
 		return true
 	}
 	late := false
 	timer := time.AfterFunc(time.Until(due), func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
+		moved.L.Lock()
+		defer moved.L.Unlock()
 		late = true
-		c.moved.Broadcast()
+		moved.Broadcast()
 	})
 	defer timer.Stop()
 	for !holds() && !late {
-		c.moved.Wait()
+		moved.Wait()
 	}
 	return holds()
 }
