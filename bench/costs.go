@@ -54,12 +54,14 @@ func costs(ctx context.Context, c contest) (string, error) {
 			return r, err
 		}
 		drain, err := b.timedDrain(ctx, n)
-		if r.fill, r.drain = fill.perSecond, drain.perSecond; err != nil {
+		r.fill, r.drain = fill.perSecond, drain.perSecond
+		if err != nil {
 			return r, err
 		}
 		b.Publishers = 256
 		many, _, err := b.publishFor(ctx, part(c.busTime(), share))
-		if r.many = many.perSecond; err != nil {
+		r.many = many.perSecond
+		if err != nil {
 			return r, err
 		}
 		b.Publishers, b.Connections, b.Workers = 1, 1, 1

@@ -50,7 +50,8 @@ func (s *subscription) each(ctx context.Context, handle func(amqp.Delivery) erro
 
 // advance notes that the oldest delivery still under way is done with.
 func (s *subscription) advance() error {
-	if s.done++; s.done-s.acked < s.ackEvery {
+	s.done++
+	if s.done-s.acked < s.ackEvery {
 		return nil
 	}
 	return s.ack()

@@ -105,7 +105,8 @@ func (w weirBroker) tell(action string) error {
 func (w weirBroker) backlog(group int) (n int, err error) {
 	err = w.api.do(call{path: groupPath(group), read: func(reply []byte) error {
 		backlog := gjson.GetBytes(reply, "backlog")
-		if n = int(backlog.Int()); !backlog.Exists() {
+		n = int(backlog.Int())
+		if !backlog.Exists() {
 			return fmt.Errorf("no backlog in %s", reply)
 		}
 		return nil

@@ -90,7 +90,8 @@ func (v variation) rows() []row {
 // measure returns weir's figures, and those of the best other row.
 func (v variation) measure(ctx context.Context, c contest) ([]string, error) {
 	c.scenario.rows, c.scenario.Cache, c.scenario.hits, c.scenario.Crowded = v.rows(), !v.Passed, !v.Passed, v.Clients > 1000
-	if c.entrants = c.scenario.entrants(c.servers); len(c.entrants) < 2 || c.entrants[0].name != subject {
+	c.entrants = c.scenario.entrants(c.servers)
+	if len(c.entrants) < 2 || c.entrants[0].name != subject {
 		return nil, fmt.Errorf("-servers must have weir and one of %v", v.peers)
 	}
 	if v.Cores > 1 {

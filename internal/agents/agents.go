@@ -81,7 +81,8 @@ func (s *Set) Matches(agent string) bool {
 	slot := &s.verdicts[hash%uint64(len(s.verdicts))]
 	verdict := slot.Load()
 	if verdict|1 != hash|1 {
-		if verdict = hash &^ 1; s.search(agent) {
+		verdict = hash &^ 1
+		if s.search(agent) {
 			verdict |= 1
 		}
 		slot.Store(verdict)

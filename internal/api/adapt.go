@@ -29,7 +29,8 @@ func adapt(h http.Handler) handler {
 			h.ServeHTTP(w, req)
 		}()
 		failure, gone := exchange.Await(c.Client, done)
-		if cancel(); gone != nil { // which ends a profile
+		cancel()
+		if gone != nil { // which ends a profile
 			failure = <-done
 		}
 		if failure != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/weirproxy/weir/internal/dashboard"
 	"github.com/weirproxy/weir/internal/desk"
 	"github.com/weirproxy/weir/internal/exchange"
+	"github.com/weirproxy/weir/internal/problem"
 	"github.com/weirproxy/weir/internal/route"
 )
 
@@ -98,10 +99,10 @@ func (a *API) serve(c *call) (err error) {
 
 func (c *call) unknown(allowed string) error {
 	if allowed == "" {
-		return refuse(http.StatusNotFound, "the API has no such call")
+		return problem.New(http.StatusNotFound, "the API has no such call")
 	}
 	c.resp.Header.Add("Allow", allowed)
-	return refuse(http.StatusMethodNotAllowed, "%s takes %s", c.Path(), allowed)
+	return problem.New(http.StatusMethodNotAllowed, "%s takes %s", c.Path(), allowed)
 }
 
 type health struct {
@@ -112,7 +113,7 @@ func liveness(*call) (health, error) { return health{"ok"}, nil }
 
 func (a *API) readiness(c *call) (health, error) {
 	if !a.node.Ready() {
-		return health{}, refuse(http.StatusServiceUnavailable, "the node is starting or stopping")
+		return health{}, problem.New(http.StatusServiceUnavailable, "the node is starting or stopping")
 	}
 	return liveness(c)
 }

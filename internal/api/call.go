@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"net/url"
@@ -16,6 +15,7 @@ import (
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/exchange"
 	"github.com/weirproxy/weir/internal/jobs"
+	"github.com/weirproxy/weir/internal/problem"
 )
 
 // A call is one request to the API. It is that request's observer.
@@ -72,7 +72,7 @@ func (c *call) read(limit config.Size) ([]byte, error) {
 		body, c.buffer = buffer.Bytes(), buffer.Bytes()
 	}
 	if max(c.Body.Length, int64(len(body))) > int64(limit) {
-		return nil, refuse(http.StatusRequestEntityTooLarge, "the body is larger than %s", limit)
+		return nil, problem.New(http.StatusRequestEntityTooLarge, "the body is larger than %s", limit)
 	}
 	return body, err
 }
@@ -85,21 +85,18 @@ func (c *call) reply(value any, err error) error {
 	return err
 }
 
-func refuse(status int, format string, args ...any) *client.Error {
-	return &client.Error{Status: status, Detail: fmt.Sprintf(format, args...)}
-}
-
 func (c *call) fail(err error) {
-	problem := client.Error{Status: http.StatusBadRequest, Detail: err.Error()}
+	details := client.Error{Status: http.StatusBadRequest, Detail: err.Error()}
 	if refusal, ok := errors.AsType[*client.Error](err); ok {
-		problem = *refusal
+		details = *refusal
 	} else if refusal, ok := errors.AsType[*exchange.Error](err); ok {
-		problem.Status, problem.Detail, c.resp.Err = refusal.Status, refusal.Detail, refusal
+		details.Status, details.Detail, c.resp.Err = refusal.Status, refusal.Detail, refusal
 	}
-	if problem.Title = http.StatusText(problem.Status); problem.Status == http.StatusServiceUnavailable {
+	details.Title = http.StatusText(details.Status)
+	if details.Status == http.StatusServiceUnavailable {
 		c.resp.Header.Set("Retry-After", "1")
 	}
-	c.encode(problem.Status, exchange.ProblemType, problem)
+	c.encode(details.Status, exchange.ProblemType, details)
 }
 
 func (c *call) encode(status int, contentType string, value any) {

@@ -14,6 +14,7 @@ import (
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/desk"
 	"github.com/weirproxy/weir/internal/exchange"
+	"github.com/weirproxy/weir/internal/problem"
 )
 
 // forward has the node that runs the bus answer a call. Tokens are each node's own, so it is told what this one may do.
@@ -29,7 +30,8 @@ func (a *API) forward(c *call) error {
 	body := c.Body
 	if body.Stream != nil && body.Length >= 0 && body.Length <= int64(maxBatchBody) { // which saves the owner asking for each piece of it
 		whole, err := c.read(maxBatchBody)
-		if body = exchange.Whole(whole); err != nil {
+		body = exchange.Whole(whole)
+		if err != nil {
 			return err
 		}
 	}
@@ -44,7 +46,7 @@ func (a *API) forward(c *call) error {
 func (a *API) watchPull(c *call, pull *desk.Request, path string) error {
 	if err := c.resp.Body.Gather(nil, math.MaxInt32); err != nil {
 		c.resp.Discard()
-		return refuse(http.StatusServiceUnavailable, "%v", err)
+		return problem.Unavailable(err)
 	}
 	reply := c.resp.Body.Bytes
 	c.unsent = func() {

@@ -9,6 +9,7 @@ import (
 	"github.com/weirproxy/weir/internal/bus"
 	"github.com/weirproxy/weir/internal/delivery"
 	"github.com/weirproxy/weir/internal/message"
+	"github.com/weirproxy/weir/internal/problem"
 )
 
 // envelope is about what a message takes in a reply, beside its body.
@@ -74,7 +75,7 @@ func dead(c *call) error {
 	}
 	if c.grant != nil {
 		if g, _ := c.bus.Group(c.name()); g.Transform != "" {
-			return refuse(http.StatusForbidden, "dead letters have what the group's transform keeps from its consumers, so the token may not list them")
+			return problem.New(http.StatusForbidden, "dead letters have what the group's transform keeps from its consumers, so the token may not list them")
 		}
 	}
 	letters, cursor, err := c.bus.DeadLetters(c.name(), query.Get("cursor"), limit)
@@ -82,7 +83,8 @@ func dead(c *call) error {
 		return err
 	}
 	return c.sendJSON(http.StatusOK, func(b []byte) []byte {
-		if b = appendList(append(b, `{"messages":`...), letters, appendDeadLetter); cursor != "" {
+		b = appendList(append(b, `{"messages":`...), letters, appendDeadLetter)
+		if cursor != "" {
 			b = message.AppendString(append(b, `,"cursor":`...), cursor)
 		}
 		return append(b, '}')

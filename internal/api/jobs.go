@@ -14,6 +14,7 @@ import (
 	"github.com/weirproxy/weir/internal/delivery"
 	"github.com/weirproxy/weir/internal/jobs"
 	"github.com/weirproxy/weir/internal/message"
+	"github.com/weirproxy/weir/internal/problem"
 )
 
 const (
@@ -34,7 +35,7 @@ func (c *call) by() string {
 func checkJSON(member string, value []byte, limit config.Size) error {
 	switch {
 	case config.Size(len(value)) > limit:
-		return refuse(http.StatusRequestEntityTooLarge, "%s: is larger than %s", member, limit)
+		return problem.New(http.StatusRequestEntityTooLarge, "%s: is larger than %s", member, limit)
 	case !message.IsEmbeddable(value):
 		return fmt.Errorf("%s: must be UTF-8, and nested at most 100 deep", member)
 	}
@@ -50,7 +51,7 @@ func addJob(c *call) error {
 		return errors.New("queue: name the queue")
 	}
 	if c.grant != nil && !slices.Contains(c.grant.Enqueue, asked.Queue) {
-		return refuse(http.StatusForbidden, "the token may not add jobs to %.200q", asked.Queue)
+		return problem.New(http.StatusForbidden, "the token may not add jobs to %.200q", asked.Queue)
 	}
 	order := jobs.Order{
 		Queue: asked.Queue, Payload: asked.Payload, Priority: *cmp.Or(asked.Priority, new(config.DefaultPriority)), Key: asked.Key, RunAt: asked.RunAt,
@@ -65,8 +66,10 @@ func addJob(c *call) error {
 	if err := cmp.Or(delayErr, timeoutErr, waitErr, checkJSON("payload", order.Payload, config.MaxMessage)); err != nil {
 		return err
 	}
-	if order.Timeout = timeout; delay > 0 {
-		if order.RunAt = time.Now().Add(delay); !asked.RunAt.IsZero() {
+	order.Timeout = timeout
+	if delay > 0 {
+		order.RunAt = time.Now().Add(delay)
+		if !asked.RunAt.IsZero() {
 			return errors.New("give run_at or delay, not both")
 		}
 	}
@@ -75,7 +78,8 @@ func addJob(c *call) error {
 		return err
 	}
 	view, status := c.jobs.Await(c.Client, job, wait).View(), http.StatusCreated
-	if view.Duplicate = repeat; repeat {
+	view.Duplicate = repeat
+	if repeat {
 		status = http.StatusOK
 	}
 	c.resp.Header.Add("Location", "/v1/jobs/"+view.ID)
@@ -87,7 +91,7 @@ func addJob(c *call) error {
 func (c *call) job(listed func(*config.Grant) []string) (*jobs.Job, error) {
 	job, err := c.jobs.Get(c.name())
 	if err == nil && c.grant != nil && !slices.Contains(listed(c.grant), job.Queue) {
-		return nil, refuse(http.StatusForbidden, "the token may not make this call on that job's queue")
+		return nil, problem.New(http.StatusForbidden, "the token may not make this call on that job's queue")
 	}
 	return job, err
 }

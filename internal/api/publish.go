@@ -11,6 +11,7 @@ import (
 	"github.com/weirproxy/weir/internal/bus"
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/message"
+	"github.com/weirproxy/weir/internal/problem"
 	"github.com/weirproxy/weir/internal/topic"
 )
 
@@ -53,10 +54,10 @@ func (c *call) checkTopic(name string) *client.Error {
 		return nil
 	}
 	if err := topic.Check(name); err != nil {
-		return refuse(http.StatusBadRequest, "%v", err)
+		return problem.New(http.StatusBadRequest, "%v", err)
 	}
 	if !c.grant.Publish.Matches(name) {
-		return refuse(http.StatusForbidden, "the token may not publish on %s", name)
+		return problem.New(http.StatusForbidden, "the token may not publish on %s", name)
 	}
 	return nil
 }
@@ -67,7 +68,7 @@ func publishBatch(c *call) error {
 		return err
 	}
 	if c.grant != nil && len(c.grant.Publish) == 0 {
-		return refuse(http.StatusForbidden, "the token may not publish")
+		return problem.New(http.StatusForbidden, "the token may not publish")
 	}
 	body, err := c.read(maxBatchBody)
 	if err != nil {
@@ -101,9 +102,11 @@ func publishBatch(c *call) error {
 
 func (c *call) draftOf(p client.Publication) message.Draft {
 	d := message.Draft{Topic: p.Topic, Key: p.Key, Body: p.Body, IdempotencyKey: p.IdempotencyKey, Delay: string(p.Delay), Refusal: c.checkTopic(p.Topic)}
-	if d.Parsed = p.Body != nil && p.BodyBase64 == nil; p.BodyBase64 != nil {
-		if d.Body = p.BodyBase64; p.Body != nil && string(p.Body) != "null" {
-			d.Refusal = refuse(http.StatusBadRequest, "a message has body or body_base64, not both")
+	d.Parsed = p.Body != nil && p.BodyBase64 == nil
+	if p.BodyBase64 != nil {
+		d.Body = p.BodyBase64
+		if p.Body != nil && string(p.Body) != "null" {
+			d.Refusal = problem.New(http.StatusBadRequest, "a message has body or body_base64, not both")
 		}
 	}
 	if len(p.Headers) > 0 {

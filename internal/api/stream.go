@@ -13,6 +13,7 @@ import (
 	"github.com/weirproxy/weir/internal/clock"
 	"github.com/weirproxy/weir/internal/exchange"
 	"github.com/weirproxy/weir/internal/message"
+	"github.com/weirproxy/weir/internal/problem"
 	"github.com/weirproxy/weir/internal/topic"
 )
 
@@ -54,8 +55,9 @@ func (c *call) topics() (topics topic.Patterns, err error) {
 			if err := p.UnmarshalText([]byte(strings.TrimSpace(text))); err != nil {
 				return nil, err
 			}
-			if topics = append(topics, p); c.grant != nil && !c.grant.Subscribe.Matches(string(p)) {
-				return nil, refuse(http.StatusForbidden, "the token may not subscribe to %s", p)
+			topics = append(topics, p)
+			if c.grant != nil && !c.grant.Subscribe.Matches(string(p)) {
+				return nil, problem.New(http.StatusForbidden, "the token may not subscribe to %s", p)
 			}
 		}
 	}
@@ -101,7 +103,8 @@ func (e *events) Read(p []byte) (int, error) {
 func (e *events) check() error {
 	ended := context.Cause(e.listener.Ended)
 	if ended == nil && time.Since(e.checked) >= checkEvery {
-		if e.checked = time.Now(); e.client.Gone() || !e.allowed() {
+		e.checked = time.Now()
+		if e.client.Gone() || !e.allowed() {
 			return exchange.ErrClientGone
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/weirproxy/weir/internal/config"
+	"github.com/weirproxy/weir/internal/problem"
 )
 
 // Tokens are those that the API takes, by their digests, so that the time a look-up takes says nothing about any.
@@ -48,7 +49,7 @@ func (a *API) authorize(c *call, may *rule) error {
 		return err
 	}
 	if c.grant != nil && !may.allows(c) {
-		return refuse(http.StatusForbidden, "the token may not make this call")
+		return problem.New(http.StatusForbidden, "the token may not make this call")
 	}
 	return nil
 }
@@ -57,8 +58,9 @@ func (a *API) authorize(c *call, may *rule) error {
 func (a *API) identify(c *call) error {
 	scheme, token, _ := strings.Cut(c.Header.Get("Authorization"), " ")
 	grant, known := a.node.Tokens()[sha256.Sum256(append(c.Scratch.Tail(), strings.TrimSpace(token)...))]
-	if c.grant = grant; !known || !strings.EqualFold(scheme, "Bearer") {
-		return refuse(http.StatusUnauthorized, "the bearer token is missing or wrong")
+	c.grant = grant
+	if !known || !strings.EqualFold(scheme, "Bearer") {
+		return problem.New(http.StatusUnauthorized, "the bearer token is missing or wrong")
 	}
 	return nil
 }

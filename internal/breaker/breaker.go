@@ -57,7 +57,8 @@ func (p Pass) IsProbe() bool { return p.probe != nil }
 func (b *Breaker) Configure(cfg config.Breaker, now time.Time) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.config = cfg; cfg.Off {
+	b.config = cfg
+	if cfg.Off {
 		b.state.Store(int32(Closed))
 	}
 	for g := range b.gates {
@@ -100,7 +101,8 @@ func (b *Breaker) IsResting(target Target, now time.Time) bool {
 
 // Admit lets a request through, or else returns how long its client should stay away.
 func (b *Breaker) Admit(target Target, now time.Time) (pass Pass, wait time.Duration) {
-	if pass.Target = target; State(b.state.Load()) == Closed {
+	pass.Target = target
+	if State(b.state.Load()) == Closed {
 		return pass, 0
 	}
 	b.mu.Lock()
@@ -146,7 +148,8 @@ func (b *Breaker) Succeed(pass Pass, now time.Time) (closed bool) {
 		b.closedAt = now
 		b.state.Store(int32(Recovering))
 	}
-	if b.record.succeed(pass.Target, now); closed {
+	b.record.succeed(pass.Target, now)
+	if closed {
 		b.record.failures, b.record.successes = 0, 0
 	}
 	return closed
@@ -167,7 +170,8 @@ func (b *Breaker) Fail(pass Pass, now time.Time, mayOpen bool) (opened bool) {
 	if !counts || !mayOpen || b.config.Off || !run && !b.record.exceeds(b.config.Rate) {
 		return false
 	}
-	if b.open(now); run && b.record.failsAlone(pass.Target, now) {
+	b.open(now)
+	if run && b.record.failsAlone(pass.Target, now) {
 		b.gateFor(pass.Target)
 		b.gate.until = now // nothing speaks against the other targets yet, so one may try at once
 	}

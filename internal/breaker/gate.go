@@ -43,7 +43,8 @@ func (g *gate) shut(cfg config.Breaker, now time.Time) {
 
 // trickles reports whether a request may pass this far into a ramp.
 func (g *gate) trickles(elapsed, ramp time.Duration) bool {
-	if g.credit += float64(elapsed) / float64(ramp); g.passed >= g.credit+lightBurst+lightPerSecond*elapsed.Seconds() {
+	g.credit += float64(elapsed) / float64(ramp)
+	if g.passed >= g.credit+lightBurst+lightPerSecond*elapsed.Seconds() {
 		return false
 	}
 	g.passed++

@@ -62,7 +62,8 @@ func (r *record) succeed(target Target, now time.Time) {
 		r.last, r.otherAt = target, r.lastAt
 	}
 	r.run, r.lastAt = 0, now
-	if r.successes++; len(r.suspects) == 0 {
+	r.successes++
+	if len(r.suspects) == 0 {
 		return
 	}
 	r.suspects = slices.DeleteFunc(r.suspects, func(s *suspect) bool {
@@ -117,7 +118,8 @@ func (r *record) find(target Target) *suspect {
 func (r *record) suspect(target Target) *suspect {
 	s := r.find(target)
 	if s == nil {
-		if s = (&suspect{target: target}); len(r.suspects) == maxSuspects {
+		s = &suspect{target: target}
+		if len(r.suspects) == maxSuspects {
 			least := slices.MinFunc(r.suspects, func(a, b *suspect) int { return a.streak - b.streak })
 			r.suspects = slices.DeleteFunc(r.suspects, func(s *suspect) bool { return s == least })
 		}

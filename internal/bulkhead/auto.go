@@ -77,7 +77,8 @@ func (a *auto) observe(slot Slot, latency time.Duration, active int, now time.Ti
 		return
 	}
 	r := a.round.read()
-	if a.latency = r.latency; a.testing() {
+	a.latency = r.latency
+	if a.testing() {
 		a.conclude(r, now)
 	} else {
 		a.steer(r, now)
@@ -100,7 +101,8 @@ func (a *auto) steer(r reading, now time.Time) {
 		a.test(r)
 	case strain < strained:
 		gain := headroom
-		if a.easyRounds++; a.easyRounds > 1 {
+		a.easyRounds++
+		if a.easyRounds > 1 {
 			gain, a.strainedAt = haste, time.Time{}
 		}
 		a.set(max(a.limit+1, int(r.active*gain/max(strain, 1))))

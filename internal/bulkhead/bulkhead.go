@@ -49,7 +49,8 @@ type waiter struct {
 func (b *Bulkhead) Resize(cfg config.Pool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.config = cfg; cfg.Max != client.Auto {
+	b.config = cfg
+	if cfg.Max != client.Auto {
 		b.auto = nil
 	} else if b.auto == nil {
 		b.auto = newAuto(b.active)
@@ -109,7 +110,8 @@ func (b *Bulkhead) enter() (Slot, *waiter, error) {
 	if b.waiters.Len() >= b.config.Queue {
 		switch {
 		case b.auto != nil && b.auto.stretch(b.config.Queue):
-			if b.advance(); b.active < b.limit() {
+			b.advance()
+			if b.active < b.limit() {
 				return b.take(), nil, nil
 			}
 		case b.waiters.Len() > 0 && b.newestFirst():
@@ -119,7 +121,8 @@ func (b *Bulkhead) enter() (Slot, *waiter, error) {
 		}
 	}
 	w := &waiter{since: time.Now(), verdict: make(chan error, 1)}
-	if w.place = b.waiters.PushBack(w); b.auto != nil && b.waiters.Len() == 1 {
+	w.place = b.waiters.PushBack(w)
+	if b.auto != nil && b.waiters.Len() == 1 {
 		b.auto.quietSince, b.auto.quietWith = w.since, b.active
 	}
 	b.watch()
@@ -127,7 +130,8 @@ func (b *Bulkhead) enter() (Slot, *waiter, error) {
 }
 
 func (b *Bulkhead) take() Slot {
-	if b.active++; b.auto == nil {
+	b.active++
+	if b.auto == nil {
 		return Slot{}
 	}
 	b.auto.served++
@@ -138,7 +142,8 @@ func (b *Bulkhead) take() Slot {
 func (b *Bulkhead) Release(slot Slot, latency time.Duration) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.active--; b.auto != nil {
+	b.active--
+	if b.auto != nil {
 		b.auto.observe(slot, latency, b.active, time.Now())
 	}
 	b.advance()

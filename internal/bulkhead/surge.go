@@ -62,7 +62,8 @@ func (b *Bulkhead) watch() {
 	time.AfterFunc(tendEvery, func() {
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		if a.tending = false; b.auto == a {
+		a.tending = false
+		if b.auto == a {
 			b.tend(time.Now())
 		}
 	})

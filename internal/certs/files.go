@@ -39,7 +39,8 @@ func (s *Store) watch(files config.Certificate) *source {
 				complaint = err.Error()
 				continue
 			}
-			if read, complaint = now, ""; !slices.EqualFunc(cert.Certificate, src.current.Load().Certificate, bytes.Equal) {
+			read, complaint = now, ""
+			if !slices.EqualFunc(cert.Certificate, src.current.Load().Certificate, bytes.Equal) {
 				s.replace(src, cert)
 			}
 		}

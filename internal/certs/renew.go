@@ -77,7 +77,8 @@ func (o *order) renew(ctx context.Context, src *source) error {
 	if err != nil {
 		return err
 	}
-	if o.store.replace(src, cert); untilRenewal(cert) <= 0 {
+	o.store.replace(src, cert)
+	if untilRenewal(cert) <= 0 {
 		return errors.New("the new one is already due for renewal; is this machine's clock right?")
 	}
 	return nil

@@ -47,7 +47,8 @@ func complete(ctx context.Context, cmd *cli.Command) {
 	i := slices.IndexFunc(cmd.Flags, func(f cli.Flag) bool { return slices.Contains(f.Names(), strings.TrimLeft(last, "-")) })
 	position := fmt.Sprint(cmd.Name, " ", cmd.NArg())
 	if strings.HasPrefix(last, "-") {
-		if cli.DefaultCompleteWithFlags(ctx, cmd); i < 0 {
+		cli.DefaultCompleteWithFlags(ctx, cmd)
+		if i < 0 {
 			return
 		}
 		if flag, ok := cmd.Flags[i].(cli.DocGenerationFlag); ok && flag.TakesValue() {

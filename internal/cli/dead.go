@@ -8,7 +8,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/urfave/cli/v3"
@@ -46,14 +45,16 @@ func runDead(ctx context.Context, c *client.Client, cmd *cli.Command) error {
 	stop := showProgress(waitingForNode)
 	if group == "" {
 		all, err := c.Groups(ctx)
-		if stop(); err != nil {
+		stop()
+		if err != nil {
 			return err
 		}
 		all.Groups = slices.DeleteFunc(all.Groups, func(g client.Group) bool { return g.Dead == 0 })
 		return present(cmd, all, showDeadCounts)
 	}
 	page, err := c.DeadLetters(ctx, group, cmd.String("cursor"), cmd.Int("limit"))
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		if _, notQueue := c.Queue(ctx, group); notQueue == nil {
 			return fmt.Errorf("%w; for the queue, see weir jobs --queue %s --state failed", err, group)
 		}
@@ -71,7 +72,8 @@ func takeDead(ctx context.Context, c *client.Client, cmd *cli.Command, take func
 		return waitingForNode(ctx)
 	})
 	taken, err := take(ctx, group, client.Selection{IDs: append([]string(nil), cmd.Args().Tail()...)})
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		return err
 	}
 	err = present(cmd, taken, func(s client.Selected) { fmt.Println(done, count(*cmp.Or(s.Replayed, s.Discarded), "dead letter")) })
@@ -88,7 +90,7 @@ func showDeadCounts(all client.Groups) {
 		fmt.Println(noDeadLetters)
 		return
 	}
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	table := newTable(os.Stdout)
 	defer table.Flush()
 	fmt.Fprintln(table, "GROUP\tDEAD")
 	for _, g := range all.Groups {
@@ -101,7 +103,7 @@ func showDeadLetters(page client.DeadLetters) {
 		fmt.Println(noDeadLetters)
 		return
 	}
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	table := newTable(os.Stdout)
 	defer table.Flush()
 	fmt.Fprintln(table, "ID\tTOPIC\tDIED\tATTEMPTS\tERROR\tBODY")
 	for _, m := range page.Messages {

@@ -11,7 +11,6 @@ import (
 	"net/http"
 	"os"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/urfave/cli/v3"
@@ -95,7 +94,7 @@ func explainOffline(ctx context.Context, cmd *cli.Command) error {
 }
 
 func showExplanation(e client.Explanation) {
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	table := newTable(os.Stdout)
 	defer table.Flush()
 	writeExplanation(table, "", e)
 }

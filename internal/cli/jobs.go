@@ -11,7 +11,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/urfave/cli/v3"
@@ -67,7 +66,8 @@ func runJobs(ctx context.Context, c *client.Client, cmd *cli.Command) (err error
 		page, err := c.Jobs(ctx, client.JobFilter{
 			Queue: cmd.String("queue"), State: client.State(cmd.String("state")), Cursor: cmd.String("cursor"), Limit: cmd.Int("limit"),
 		})
-		if stop(); err != nil {
+		stop()
+		if err != nil {
 			return err
 		}
 		return present(cmd, page, showJobs)
@@ -85,7 +85,8 @@ func runJobs(ctx context.Context, c *client.Client, cmd *cli.Command) (err error
 	default:
 		return usageError(ctx, cmd, errors.New("write add and a queue, or show, cancel or retry and one id"), true)
 	}
-	if stop(); err == nil && wait > 0 {
+	stop()
+	if err == nil && wait > 0 {
 		job, err = awaitJob(ctx, c, job, wait)
 	}
 	if err != nil {
@@ -145,7 +146,8 @@ func awaitJob(ctx context.Context, c *client.Client, job client.Job, wait time.D
 		return strings.TrimSuffix(fmt.Sprintf("the job is %s: %s", now.State, printable(cmp.Or(string(now.Progress), "null"))), ": null")
 	})()
 	ended, err := c.Job(ctx, job.ID, wait)
-	if ended.Duplicate = job.Duplicate; err != nil {
+	ended.Duplicate = job.Duplicate
+	if err != nil {
 		return job, fmt.Errorf("waiting for job %s: %w", job.ID, err)
 	}
 	return ended, nil
@@ -156,7 +158,7 @@ func showJobs(page client.Jobs) {
 		fmt.Println("there are no such jobs")
 		return
 	}
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	table := newTable(os.Stdout)
 	defer table.Flush()
 	fmt.Fprintln(table, "ID\tQUEUE\tSTATE\tATTEMPTS\tCREATED\tERROR")
 	for _, j := range page.Jobs {
@@ -172,7 +174,7 @@ func printCursor(table io.Writer, cursor string) {
 }
 
 func showJob(j client.Job) {
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	table := newTable(os.Stdout)
 	defer table.Flush()
 	fmt.Fprintf(table, "id\t%s\nqueue\t%s\nstate\t%s\nattempts\t%d\n", j.ID, j.Queue, j.State, j.Attempts)
 	if !j.RunAt.IsZero() {

@@ -42,7 +42,8 @@ func runPublish(ctx context.Context, c *client.Client, cmd *cli.Command) (err er
 	}
 	for _, field := range cmd.StringSlice("header") {
 		name, value, ok := strings.Cut(field, ":")
-		if p.Headers[name] = strings.TrimSpace(value); !ok {
+		p.Headers[name] = strings.TrimSpace(value)
+		if !ok {
 			return fmt.Errorf("--header: write %q as NAME:VALUE", field)
 		}
 	}
@@ -66,7 +67,8 @@ func runPublish(ctx context.Context, c *client.Client, cmd *cli.Command) (err er
 	}
 	stop := showProgress(waitingForNode)
 	results, err := publish(ctx, c, p)
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		return err
 	}
 	return present(cmd, results[0], func(r client.Published) {
@@ -102,7 +104,8 @@ func publishLines(ctx context.Context, c *client.Client, p client.Publication) (
 	}
 	for input, size, ended := bufio.NewReaderSize(os.Stdin, int(config.MaxMessage)+8), 0, false; !ended; {
 		line, err := input.ReadSlice('\n')
-		if ended = errors.Is(err, io.EOF); errors.Is(err, bufio.ErrBufferFull) {
+		ended = errors.Is(err, io.EOF)
+		if errors.Is(err, bufio.ErrBufferFull) {
 			err = errors.New("a line is longer than " + config.MaxMessage.String())
 		}
 		if err != nil && !ended {
@@ -114,7 +117,8 @@ func publishLines(ctx context.Context, c *client.Client, p client.Publication) (
 		}
 		if len(batch) > 0 && (len(batch) == client.MaxBatch || size > int(config.MaxMessage) || input.Buffered() == 0) {
 			taken, err := publish(ctx, c, batch...)
-			if n, batch, size = n+len(taken), nil, 0; err != nil {
+			n, batch, size = n+len(taken), nil, 0
+			if err != nil {
 				return n, err
 			}
 			done.Store(int64(n))

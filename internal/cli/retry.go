@@ -51,7 +51,8 @@ func failedJobs(ctx context.Context, c *client.Client, queue string) (ids []stri
 		for _, job := range page.Jobs {
 			ids = append(ids, job.ID)
 		}
-		if filter.Cursor = page.Cursor; page.Cursor == "" {
+		filter.Cursor = page.Cursor
+		if page.Cursor == "" {
 			return ids, nil
 		}
 	}

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"os"
 	"os/signal"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/urfave/cli/v3"
 
+	"github.com/weirproxy/weir/client"
 	"github.com/weirproxy/weir/internal/config"
 	"github.com/weirproxy/weir/internal/node"
 )
@@ -89,4 +91,15 @@ func drain(ctx context.Context, n *node.Node, stop <-chan os.Signal) {
 	}()
 	n.Shutdown(ctx)
 	slog.Info("stopped")
+}
+
+func reloadCommand() *cli.Command {
+	return remote(
+		&cli.Command{Name: "reload", Usage: "make the running node read its configuration again", UsageText: "weir check && weir reload"},
+		func(ctx context.Context, c *client.Client, _ *cli.Command) (client.Reloaded, error) {
+			return c.Reload(ctx)
+		},
+		func(r client.Reloaded) {
+			fmt.Printf("reloaded: %s, %s\n", count(r.Routes, "route"), count(r.Upstreams, "upstream"))
+		})
 }

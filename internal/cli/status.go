@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/urfave/cli/v3"
@@ -35,7 +34,7 @@ func showStatus(s client.Status) {
 	fmt.Printf("cache: %s of %s, entries %d, evictions %d, purges %d\n",
 		config.Size(s.Cache.Bytes), config.Size(s.Cache.MaxBytes), s.Cache.Entries, s.Cache.Evictions, s.Cache.Purges)
 
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	table := newTable(os.Stdout)
 	defer table.Flush()
 	fmt.Fprintln(table, "\nROUTE\tMATCH\tUPSTREAM\tREQUESTS\tERRORS\tFROM CACHE")
 	parts := map[string]bool{}

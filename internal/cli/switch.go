@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"text/tabwriter"
 	"time"
 
 	"github.com/urfave/cli/v3"
@@ -34,7 +33,7 @@ func switchCommand() *cli.Command {
 			if len(s.Switches) == 0 {
 				fmt.Println("every route is normal")
 			}
-			table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+			table := newTable(os.Stdout)
 			defer table.Flush()
 			printSwitches(table, "", s.Switches)
 		})

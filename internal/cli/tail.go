@@ -46,7 +46,8 @@ func runTail(ctx context.Context, c *client.Client, cmd *cli.Command) error {
 		default:
 			_, err = fmt.Println(m.Published.Local().Format(time.TimeOnly+".000"), m.Topic, m.ID, bodyOf(m))
 		}
-		if left--; err != nil || left == 0 {
+		left--
+		if err != nil || left == 0 {
 			return err
 		}
 	}

@@ -93,7 +93,8 @@ func (a *assembly) askReady() error {
 		s, p := &a.slots[i], &a.parts[i]
 		if s.state == needed && !slices.ContainsFunc(p.needs, func(other int) bool { return a.slots[other].state != done }) {
 			target, err := a.targetOf(p)
-			if s.state, s.err = done, err; err == nil {
+			s.state, s.err = done, err
+			if err == nil {
 				a.inner.Target = target
 				s.err = p.fetch(&a.inner, &s.resp)
 			}
@@ -155,7 +156,8 @@ func (a *assembly) await() error {
 	if err != nil {
 		return err
 	}
-	if a.inner.Waited = time.Since(a.inner.Start); r.resp != nil {
+	a.inner.Waited = time.Since(a.inner.Start)
+	if r.resp != nil {
 		s := &a.slots[r.index]
 		s.state, s.resp, s.err = done, *r.resp, r.err
 		a.running--

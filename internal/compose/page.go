@@ -104,7 +104,8 @@ func (a *assembly) choose() error {
 	}
 	for _, i := range slices.Backward(a.order) {
 		s := &a.slots[i]
-		if s.shown = s.shown || !selected; s.shown || s.state == needed {
+		s.shown = s.shown || !selected
+		if s.shown || s.state == needed {
 			s.state = needed
 			for _, other := range a.parts[i].needs {
 				a.slots[other].state = needed

@@ -29,7 +29,8 @@ func (a *assembly) splice(resp *exchange.Response) error {
 			continue
 		}
 		body, separator = append(append(append(body, separator, '"'), a.parts[i].name...), '"', ':'), ','
-		if body = append(body, s.resp.Body.Bytes...); s.err != nil {
+		body = append(body, s.resp.Body.Bytes...)
+		if s.err != nil {
 			body = append(body, "null"...)
 		}
 	}

@@ -125,7 +125,8 @@ func Relabel(resp *exchange.Response, from, to Coding) {
 			kept = append(kept, f)
 		}
 	}
-	if resp.Header = kept; to != Identity {
+	resp.Header = kept
+	if to != Identity {
 		resp.Header.Add("Content-Encoding", to.String())
 	}
 }

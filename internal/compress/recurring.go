@@ -14,7 +14,8 @@ const recurringMemory = 32 << 20
 // the same. The codings of recent ones are kept by their hash, and used only for the very same bytes.
 func (c *Compressor) ApplyRecurring(req *exchange.Request, resp *exchange.Response, hash uint64) {
 	plain := resp.Body.Bytes
-	if resp.Encoded = false; resp.Header.Lists("Cache-Control", "no-store") || !MayTransform(resp.Header) || !c.Suits(resp.Header, int64(len(plain))) {
+	resp.Encoded = false
+	if resp.Header.Lists("Cache-Control", "no-store") || !MayTransform(resp.Header) || !c.Suits(resp.Header, int64(len(plain))) {
 		c.Apply(req, resp)
 		return
 	}

@@ -30,7 +30,8 @@ func (p *PEM) UnmarshalText(text []byte) error {
 		return errors.New("give the file's name, not its content")
 	}
 	content, err := readPEM(string(text))
-	if *p = PEM(content); err == nil && *p == "" {
+	*p = PEM(content)
+	if err == nil && *p == "" {
 		return fmt.Errorf("%s is empty", text)
 	}
 	return err

@@ -5,7 +5,6 @@ import (
 	"encoding"
 	"fmt"
 	"maps"
-	"os"
 	"reflect"
 	"regexp"
 	"slices"
@@ -74,7 +73,8 @@ func (d *decoder) decode(path string, n *yaml.Node, into reflect.Value) {
 
 // resolve follows an alias. It returns nil once the file has proved too large.
 func (d *decoder) resolve(path string, n *yaml.Node) *yaml.Node {
-	if d.values++; d.values >= maxValues {
+	d.values++
+	if d.values >= maxValues {
 		if d.values == maxValues {
 			d.fault(path, "the file expands to more than %d values", maxValues)
 		}
@@ -95,7 +95,8 @@ func (d *decoder) decodeList(path string, n *yaml.Node, into reflect.Value) {
 	into.Set(reflect.MakeSlice(into.Type(), len(items), len(items)))
 	for i, item := range items {
 		at := index(path, i)
-		if d.lines[at] = item.Line; item.ShortTag() == "!!null" {
+		d.lines[at] = item.Line
+		if item.ShortTag() == "!!null" {
 			d.fault(at, "the item is empty")
 		}
 		d.decode(at, item, into.Index(i))
@@ -235,24 +236,4 @@ func keyHint(t reflect.Type) string {
 		return "; its keys are " + strings.Join(slices.Sorted(maps.Keys(keys)), ", ")
 	}
 	return ""
-}
-
-var variable = regexp.MustCompile(`\$\$\{|\$\{([A-Za-z_]\w*)(:-[^}]*)?\}`)
-
-// expand replaces ${VAR} and ${VAR:-default}. "$${" stands for "${".
-func expand(text string) (expanded string, err error) {
-	expanded = variable.ReplaceAllStringFunc(text, func(written string) string {
-		m := variable.FindStringSubmatch(written)
-		value, set := os.LookupEnv(m[1])
-		switch {
-		case written == "$${":
-			return "${"
-		case value == "" && m[2] != "":
-			return m[2][len(":-"):]
-		case !set:
-			err = fmt.Errorf("the environment variable %s is not set; set it, or write ${%[1]s:-default}", m[1])
-		}
-		return value
-	})
-	return expanded, err
 }

@@ -12,7 +12,8 @@ type Glob string
 
 // UnmarshalText reads a glob.
 func (g *Glob) UnmarshalText(text []byte) error {
-	if *g = Glob(text); len(text) == 0 || strings.Count(string(text), "*") > 1 {
+	*g = Glob(text)
+	if len(text) == 0 || strings.Count(string(text), "*") > 1 {
 		return fmt.Errorf("%q is not a name with at most one *", text)
 	}
 	return nil

@@ -127,7 +127,8 @@ func (g *Group) templates() map[string][]template.Template {
 		all[".add.key"] = []template.Template{g.Add.Key}
 	}
 	for i, o := range g.Purge {
-		if all[index(".purge", i)] = []template.Template{o.Tag}; o.Path != nil {
+		all[index(".purge", i)] = []template.Template{o.Tag}
+		if o.Path != nil {
 			all[index(".purge", i)] = o.Path.Templates()
 		}
 	}

@@ -19,7 +19,8 @@ func (d *decoder) decodeJSON(path string, n *yaml.Node) JSON {
 }
 
 func (d *decoder) appendJSON(b []byte, path string, n *yaml.Node, depth int) []byte {
-	if n = d.resolve(path, n); n == nil || depth > 100 {
+	n = d.resolve(path, n)
+	if n == nil || depth > 100 {
 		d.fault(path, "the value is too large or too deep")
 		return b
 	}

@@ -45,7 +45,8 @@ func parseKeys[T any](c *Config, name string, keys []byte, check func(*T, *repor
 	}
 	g, d := new(T), newDecoder("")
 	d.expand = func(text string) (string, error) { return text, nil }
-	if d.decode("keys", root, reflect.ValueOf(g).Elem()); len(d.faults) == 0 {
+	d.decode("keys", root, reflect.ValueOf(g).Elem())
+	if len(d.faults) == 0 {
 		check(g, d.report, "keys", c)
 	}
 	var faults []error
@@ -90,7 +91,8 @@ func (d *Delivery) keys() client.QueueKeys {
 		Retry: &client.Retry{Attempts: d.Retry.Attempts, Backoff: Lifetime(d.Retry.Backoff).String(), MaxBackoff: Lifetime(d.Retry.MaxBackoff).String()},
 	}
 	if d.Push != nil {
-		if k.Push = (&client.Push{Upstream: d.Push.Upstream, Path: d.Push.Path.String()}); d.Push.Secret != "" {
+		k.Push = &client.Push{Upstream: d.Push.Upstream, Path: d.Push.Path.String()}
+		if d.Push.Secret != "" {
 			k.Push.Secret = client.HiddenSecret
 		}
 	}

@@ -18,7 +18,8 @@ func (rt *Route) checkKind(r *report, path string) {
 	} else {
 		r.refuse(path, "needs publish or queue", "identity")
 	}
-	if rt.Job.check(r, path+".job"); rt.Queue == "" {
+	rt.Job.check(r, path+".job")
+	if rt.Queue == "" {
 		r.refuse(path, "needs queue", "job")
 	}
 	if rt.Merge != nil {
@@ -33,7 +34,8 @@ func (rt *Route) checkKind(r *report, path string) {
 		r.refuse(path, "does not work on a batch", "cache.warm")
 		r.require(!rt.Cache.Off, path+".cache", "a batch needs the cache")
 		r.require(!rt.Cache.Ignore.Query.Match(rt.Batch.Param), path+".batch.param", "is also under cache.ignore")
-		if rt.declare(rt.Batch.Param); rt.Params[ParamName(rt.Batch.Param)] != nil {
+		rt.declare(rt.Batch.Param)
+		if rt.Params[ParamName(rt.Batch.Param)] != nil {
 			rt.Params[ParamName(rt.Batch.Param)].list = true
 		}
 		r.require(rt.Path == nil || !rt.Path.HasQuery || slices.ContainsFunc(slices.Concat(rt.Path.Path.Refs(), rt.Path.Query.Refs()),
@@ -58,7 +60,8 @@ func (rt *Route) checkStoring(r *report, path string) {
 		r.refuse(path, pointless, "path", "queue")
 	}
 	if rt.Queue != "" && rt.CORS != nil { // so that a page can follow its job
-		if rt.CORS.Expose = append(rt.CORS.Expose, "Location", "Weir-Job"); rt.CORS.Methods != nil {
+		rt.CORS.Expose = append(rt.CORS.Expose, "Location", "Weir-Job")
+		if rt.CORS.Methods != nil {
 			rt.CORS.Methods = append(rt.CORS.Methods, http.MethodGet)
 		}
 	}

@@ -70,7 +70,8 @@ func (r Rate) String() string {
 func (r *Rate) UnmarshalText(text []byte) error {
 	amount, period := cutPeriod(string(text))
 	n, err := strconv.ParseFloat(amount, 64)
-	if *r = (Rate{n, period}); err != nil || period == 0 || !(n >= 0.001 && n <= 1e12) {
+	*r = Rate{n, period}
+	if err != nil || period == 0 || !(n >= 0.001 && n <= 1e12) {
 		return fmt.Errorf("%q is not a rate; write one such as 50/s, 100/m, 1000/h or 5/10m", text)
 	}
 	return nil

@@ -34,7 +34,8 @@ func readList[T any](name string) ([]T, error) {
 		if _, isNetwork := any(item).(Network); isNetwork { // published lists have remarks after # or ;
 			line = line[:strings.IndexAny(line+"#", "#;")]
 		}
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+		line = strings.TrimSpace(line)
+		if line == "" || line[0] == '#' {
 			continue
 		}
 		if err := any(&item).(encoding.TextUnmarshaler).UnmarshalText([]byte(line)); err != nil {

@@ -111,7 +111,8 @@ func (c *Config) checkPages(r *report, table *route.Table[string]) {
 		}
 		var hosts []string
 		for _, pattern := range rt.Match {
-			if hosts = append(hosts, pattern.Host); pattern.Host == "" {
+			hosts = append(hosts, pattern.Host)
+			if pattern.Host == "" {
 				hosts = append(hosts, table.Hosts()...)
 			}
 		}

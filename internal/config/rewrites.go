@@ -88,7 +88,8 @@ type Token string
 
 // UnmarshalText reads a token.
 func (t *Token) UnmarshalText(text []byte) error {
-	if *t = Token(text); !httpguts.ValidHeaderFieldName(string(text)) {
+	*t = Token(text)
+	if !httpguts.ValidHeaderFieldName(string(text)) {
 		return fmt.Errorf("%q is not the name of a header field or method", text)
 	}
 	return nil

@@ -44,7 +44,8 @@ func (s *Schedule) Next(after time.Time) time.Time {
 		return time.Unix(0, 0).Add(after.Sub(time.Unix(0, 0)).Truncate(s.Every) + s.Every)
 	}
 	spec := *s.Cron.spec
-	if spec.Location = s.Timezone.Location; spec.Hour&allHours == allHours {
+	spec.Location = s.Timezone.Location
+	if spec.Hour&allHours == allHours {
 		return spec.Next(after)
 	}
 	// Times of day are counted on a clock that never changes, so that each comes once.
@@ -103,7 +104,8 @@ func (z Zone) wall(t time.Time) time.Time {
 func (z Zone) first(wall time.Time) time.Time {
 	for t := wall.Add(-24 * time.Hour).In(z.Location); ; {
 		_, end := t.ZoneBounds()
-		if t = t.Add(max(0, wall.Sub(z.wall(t)))); end.IsZero() || t.Before(end) {
+		t = t.Add(max(0, wall.Sub(z.wall(t))))
+		if end.IsZero() || t.Before(end) {
 			return t
 		}
 		t = end

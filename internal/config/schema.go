@@ -68,7 +68,8 @@ func schemaOfKeys(v reflect.Value) schema {
 		if usual := defaultOf(value); usual != nil {
 			property["default"] = usual
 		}
-		if properties[key] = property; field.Tag.Get("schema") == "required" {
+		properties[key] = property
+		if field.Tag.Get("schema") == "required" {
 			required = append(required, key)
 		}
 	}

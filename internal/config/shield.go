@@ -70,7 +70,8 @@ func (p Pool) With(change client.PoolChange) (Pool, error) {
 		p.Idle = *change.Idle
 	}
 	r := new(report)
-	if p.check(r, "pool"); len(r.faults) > 0 {
+	p.check(r, "pool")
+	if len(r.faults) > 0 {
 		return p, fmt.Errorf("%s: %s", r.faults[0].Key, r.faults[0].Message)
 	}
 	return p, nil

@@ -36,7 +36,8 @@ func (rt *Route) templates() map[string]template.Template {
 	for name, t := range rt.Headers.Response.Set {
 		all[".headers.response.set."+string(name)] = t
 	}
-	if all[".cache.shard"] = rt.Cache.Shard; rt.Exists != nil {
+	all[".cache.shard"] = rt.Cache.Shard
+	if rt.Exists != nil {
 		all[".exists.key"] = rt.Exists.Key
 	}
 	for key, t := range map[string]*template.Template{".publish": rt.Publish, ".identity": rt.Identity, ".job.unique": rt.Job.Unique, ".job.key": rt.Job.Key} {

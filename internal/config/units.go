@@ -79,7 +79,8 @@ func (l *Lifetime) UnmarshalText(text []byte) error {
 		return nil
 	}
 	d, err := parseDuration(string(text))
-	if *l = Lifetime(d); err == nil && d == 0 {
+	*l = Lifetime(d)
+	if err == nil && d == 0 {
 		return fmt.Errorf("%q is no time at all; to cache nothing, write cache: false", text)
 	}
 	return err
@@ -106,7 +107,8 @@ func parseBool(text string) (bool, error) {
 
 func parseOff(text string, off *bool) error {
 	on, err := parseBool(text)
-	if *off = !on; err != nil {
+	*off = !on
+	if err != nil {
 		return fmt.Errorf("expected false or a map of settings, not %q", text)
 	}
 	return nil

@@ -2,7 +2,9 @@ package config
 
 import (
 	"cmp"
+	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -31,4 +33,24 @@ func (c *Config) Conceal(text string) string {
 		return text
 	}
 	return c.concealer.Replace(text)
+}
+
+var variable = regexp.MustCompile(`\$\$\{|\$\{([A-Za-z_]\w*)(:-[^}]*)?\}`)
+
+// expand replaces ${VAR} and ${VAR:-default}. "$${" stands for "${".
+func expand(text string) (expanded string, err error) {
+	expanded = variable.ReplaceAllStringFunc(text, func(written string) string {
+		m := variable.FindStringSubmatch(written)
+		value, set := os.LookupEnv(m[1])
+		switch {
+		case written == "$${":
+			return "${"
+		case value == "" && m[2] != "":
+			return m[2][len(":-"):]
+		case !set:
+			err = fmt.Errorf("the environment variable %s is not set; set it, or write ${%[1]s:-default}", m[1])
+		}
+		return value
+	})
+	return expanded, err
 }

@@ -64,7 +64,8 @@ func (b *Body) Gather(client Client, limit int64) (err error) {
 	if err == nil && max(b.Length, int64(len(whole))) > limit {
 		err = ErrTooLarge
 	}
-	if b.Discard(); err == nil {
+	b.Discard()
+	if err == nil {
 		*b = Whole(whole)
 	}
 	return err

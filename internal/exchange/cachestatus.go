@@ -34,7 +34,8 @@ type CacheStatus struct {
 // Append appends the value of a Cache-Status field (RFC 9211).
 func (c *CacheStatus) Append(b []byte) []byte {
 	if c.Forward == "" {
-		if b = strconv.AppendInt(append(b, "weir; hit; ttl="...), c.TTL, 10); c.Shared {
+		b = strconv.AppendInt(append(b, "weir; hit; ttl="...), c.TTL, 10)
+		if c.Shared {
 			b = append(b, "; detail=store"...)
 		}
 		return b

@@ -54,7 +54,8 @@ func (h *Header) AddTrace(t client.Trace) {
 	if t.Parent == "" || h.Has(TraceParent) {
 		return
 	}
-	if h.Add(TraceParent, t.Parent); t.State != "" {
+	h.Add(TraceParent, t.Parent)
+	if t.State != "" {
 		h.Set(TraceState, t.State)
 	}
 }

@@ -26,7 +26,8 @@ func (h Header) Cookies() iter.Seq[Pair] {
 	return func(yield func(Pair) bool) {
 		for line := range h.Values("Cookie") {
 			for cookie := range strings.SplitSeq(line, ";") {
-				if cookie = Trim(cookie); cookie != "" && !yield(Pair(cookie)) {
+				cookie = Trim(cookie)
+				if cookie != "" && !yield(Pair(cookie)) {
 					return
 				}
 			}

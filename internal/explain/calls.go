@@ -32,7 +32,8 @@ func (r *Record) Tap(upstream string, edits *rewrite.Fields, next exchange.Handl
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		call := &r.text.Calls[i]
-		if call.Sent, call.Server, call.Seconds = true, resp.Upstream, time.Since(began).Seconds(); err != nil {
+		call.Sent, call.Server, call.Seconds = true, resp.Upstream, time.Since(began).Seconds()
+		if err != nil {
 			call.Error = err.Error()
 			return err
 		}

@@ -73,7 +73,8 @@ func (r *Record) Cached(cache *client.CacheExplanation) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for i, part := range cache.Key {
-		if cache.Key[i].Value = r.show(part.Name, part.Value); part.Name == "path and query" {
+		cache.Key[i].Value = r.show(part.Name, part.Value)
+		if part.Name == "path and query" {
 			cache.Key[i].Value = showTarget(part.Value)
 		}
 	}

@@ -66,7 +66,8 @@ func (r *Record) showHeader(header exchange.Header) []client.Note {
 func showTarget(target string) string {
 	if i := strings.IndexAny(target, "?#"); i >= 0 {
 		query, fragment, both := strings.Cut(target[i+1:], "#")
-		if target = target[:i+1] + accesslog.Redact(query, new(exchange.Scratch)); both {
+		target = target[:i+1] + accesslog.Redact(query, new(exchange.Scratch))
+		if both {
 			target += showTarget("#" + fragment)
 		}
 	}

@@ -102,7 +102,7 @@ func (w *follower) load(ctx context.Context) error {
 		}
 		return errors.Join(fmt.Errorf("%w: it has %d of %d", errShrunk, l.ids, before), err)
 	}
-	bits := newBloom(l.ids+w.filter.describe().Added, w.cfg.FalsePositive)
+	bits := newBloom(l.hashes+w.filter.describe().Added, w.cfg.FalsePositive)
 	if err := l.each(ctx, bits.addAlone); err != nil {
 		return err
 	}

@@ -41,8 +41,8 @@ func (h hashes) each(visit func(uint64)) {
 // A list is one reading of a source. A filter cannot be sized until the ids are counted, so their
 // hashes wait in a file.
 type list struct {
-	file *os.File
-	ids  int
+	file        *os.File
+	ids, hashes int
 	// unended means that the last line has no newline, as is usual for a list that is cut.
 	unended bool
 }
@@ -65,7 +65,9 @@ var jsonStart = regexp.MustCompile(`^(?:\[|\{\s*(?:"|\}|$))`)
 
 // isPadding says what does not count around an id, as in a column that is saved as CSV. A request's id loses the
 // same, so one that really has it still passes.
-func isPadding(c rune) bool { return c == '"' || c == ',' || c == ';' || unicode.IsSpace(c) }
+func isPadding(c rune) bool {
+	return c == '"' || c == '\'' || c == ',' || c == ';' || unicode.IsSpace(c)
+}
 
 // scanLines ends a line at LF, CRLF or CR.
 func scanLines(data []byte, atEOF bool) (taken int, line []byte, err error) {
@@ -105,10 +107,12 @@ func (l *list) read(ctx context.Context, text io.Reader) error {
 		case l.ids == maxIDs:
 			return fmt.Errorf("the list has more than %d ids", maxIDs)
 		}
-		if _, err := out.Write(hashes(out.AvailableBuffer()).with(xxhash.Sum64(norm.NFC.Bytes(id)))); err != nil {
+		readings := readingsOf(out.AvailableBuffer(), norm.NFC.Bytes(id))
+		if _, err := out.Write(readings); err != nil {
 			return err
 		}
 		l.ids++
+		l.hashes += len(readings) / hashSize
 	}
 	switch err := lines.Err(); {
 	case ctx.Err() != nil:
@@ -123,10 +127,19 @@ func (l *list) read(ctx context.Context, text io.Reader) error {
 	return out.Flush()
 }
 
+// readingsOf appends the hash of a line, and that of its first column if it has several. Either may be the id.
+func readingsOf(h hashes, line []byte) hashes {
+	h = h.with(xxhash.Sum64(line))
+	if end := bytes.IndexAny(line, ",;"); end >= 0 {
+		h = h.with(xxhash.Sum64(bytes.TrimFunc(line[:end], isPadding)))
+	}
+	return h
+}
+
 // each visits the hash of every id.
 func (l *list) each(ctx context.Context, visit func(uint64)) error {
 	buffer := make(hashes, bufferSize)
-	for at, end := int64(0), hashSize*int64(l.ids); at < end && ctx.Err() == nil; at += bufferSize {
+	for at, end := int64(0), hashSize*int64(l.hashes); at < end && ctx.Err() == nil; at += bufferSize {
 		part := buffer[:min(bufferSize, end-at)]
 		if _, err := l.file.ReadAt(part, at); err != nil {
 			return err

@@ -23,7 +23,8 @@ func TestAListMeansTheSameHoweverItIsSaved(t *testing.T) {
 		l.close()
 		first, _ := hashOf(`"1"`) // as a request may have it
 		second, _ := hashOf("e\u0301,2")
-		if err != nil || l.unended || !slices.Equal(got, []uint64{first, second}) {
+		column, _ := hashOf("'é'")
+		if err != nil || l.unended || l.ids != 2 || !slices.Equal(got, []uint64{first, second, column}) {
 			t.Errorf("%q: %d ids, %v", text, l.ids, err)
 		}
 	}

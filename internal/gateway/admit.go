@@ -66,7 +66,8 @@ func believe(req *exchange.Request, trusted []config.Network) {
 			text = hop
 		}
 		addr, err := netip.ParseAddr(strings.Trim(text, "[]"))
-		if addr = addr.Unmap().WithZone(""); err != nil {
+		addr = addr.Unmap().WithZone("")
+		if err != nil {
 			req.IP, req.Addr, found = "unknown", netip.Addr{}, true
 		} else if !found || !contains(trusted, addr) {
 			req.IP, req.Addr, found = req.Scratch.Keep(addr.AppendTo(req.Scratch.Tail())), addr, true

@@ -6,6 +6,7 @@ import (
 
 	"github.com/weirproxy/weir/client"
 	"github.com/weirproxy/weir/internal/control"
+	"github.com/weirproxy/weir/internal/problem"
 	"github.com/weirproxy/weir/internal/upstream"
 )
 
@@ -15,7 +16,7 @@ func (g *Gateway) ChangeUpstream(name string, change client.UpstreamChange) (cli
 	defer g.mu.Unlock()
 	u := g.plan.Load().upstreams[name]
 	if u == nil {
-		return client.UpstreamStatus{}, &client.Error{Status: http.StatusNotFound, Detail: fmt.Sprintf("no upstream is named %q", name)}
+		return client.UpstreamStatus{}, problem.New(http.StatusNotFound, "no upstream is named %q", name)
 	}
 	err := u.Change(change)
 	return u.Status(), err
@@ -43,7 +44,7 @@ func (g *Gateway) CheckSwitch(name string, s control.Switch) error {
 	switch {
 	case cfg == nil && switched && s.IsNormal(): // the switch of a route that has left the file
 	case cfg == nil:
-		return &client.Error{Status: http.StatusNotFound, Detail: fmt.Sprintf("no route is named %q", name)}
+		return problem.New(http.StatusNotFound, "no route is named %q", name)
 	case s.Mode == client.Fallback && cfg.Fallback == nil:
 		return fmt.Errorf("route %s has no fallback", name)
 	case cfg.Stores() && (s.TTL != 0 || s.Mode == client.CacheOnly):

@@ -129,3 +129,10 @@ func (c compilation) fallback() *fallback {
 	body, _ := compress.NewForms(compress.Identity, []byte(cfg.Body), math.MaxInt64) // which has nothing to decode
 	return &fallback{Fallback: cfg, route: c.route, body: body}
 }
+
+func (c compilation) bind(t *template.Template) *template.Template {
+	if t == nil {
+		return nil
+	}
+	return new(t.MustBind(c.params))
+}

@@ -46,9 +46,11 @@ func (e *enqueuer) Serve(req *exchange.Request, resp *exchange.Response) error {
 		return refusalToStore(err)
 	}
 	wait := preferredWait(req.Header)
-	if job = e.desk.Await(req.Client, job, wait); wait > 0 && job.Reply() != nil {
+	job = e.desk.Await(req.Client, job, wait)
+	if wait > 0 && job.Reply() != nil {
 		// The caller's next read may be here before the news from the node that has made the write.
-		if relay(job, resp); !repeat && resp.Status < http.StatusBadRequest && e.desk.Here() == nil {
+		relay(job, resp)
+		if !repeat && resp.Status < http.StatusBadRequest && e.desk.Here() == nil {
 			e.invalidate(req, resp)
 		}
 		resp.Header.Set("Preference-Applied", "wait="+strconv.Itoa(int(wait.Seconds())))

@@ -19,7 +19,7 @@ import (
 
 // ExplainOffline is [Gateway.Explain] for a configuration that no node runs.
 func ExplainOffline(caller exchange.Client, cfg *config.Config, ownHost string, q client.Question) (client.Explanation, error) {
-	g := bench(cfg)
+	g := isolated(cfg)
 	defer g.store.Close()
 	defer g.Close()
 	p := g.arrange(g.lay(cfg, Surroundings{OwnHost: ownHost, Filter: func(string) *filter.Filter { return nil }}, new(basis)))
@@ -32,15 +32,15 @@ func ExplainOffline(caller exchange.Client, cfg *config.Config, ownHost string, 
 func (g *Gateway) Explain(caller exchange.Client, q client.Question) (client.Explanation, error) {
 	g.mu.Lock()
 	p := g.plan.Load()
-	x := examination{Gateway: bench(p.config), plan: p, live: true}
+	x := examination{Gateway: isolated(p.config), plan: p, live: true}
 	x.switches = g.switches
 	g.mu.Unlock()
 	defer x.store.Close()
 	return x.run(caller, q)
 }
 
-// bench returns a gateway that shares nothing with any other.
-func bench(cfg *config.Config) *Gateway {
+// isolated returns a gateway that shares nothing with any other.
+func isolated(cfg *config.Config) *Gateway {
 	return New(httpcache.NewStore(cfg.Cache), metrics.NewRegistry(), new(accesslog.Log), new(tracing.Tracer))
 }
 
@@ -123,7 +123,8 @@ func (x examination) copyOf(route *compiledRoute, record *explain.Record) *compi
 			o.upstream = record.Tap(o.name, o.fields, o.upstream)
 		}
 	}
-	if tap(r.main.origin); r.fallback != nil {
+	tap(r.main.origin)
+	if r.fallback != nil {
 		tap(r.fallback.origin)
 	}
 	switch storer := r.storer.(type) {

@@ -32,7 +32,8 @@ func (f *fallback) cover(req *exchange.Request, resp *exchange.Response, err err
 	if !errors.Is(err, errSwitched) {
 		f.route.observer.warn("serving the fallback", req, cmp.Or(err, fmt.Errorf("the backend answered %d", status)))
 	}
-	if resp.Discard(); f.origin == nil {
+	resp.Discard()
+	if f.origin == nil {
 		f.answer(req, resp)
 	} else {
 		f.origin.aim(req)
@@ -70,7 +71,8 @@ func (f *fallback) answer(req *exchange.Request, resp *exchange.Response) {
 func forbidStoring(header *exchange.Header) {
 	header.Del("CDN-Cache-Control", "Surrogate-Control", "X-Accel-Expires", "Surrogate-Key", "Cache-Tag", "Expires")
 	private := header.Lists("Cache-Control", "private") // which keeps the body from being compressed
-	if header.Set("Cache-Control", "no-store"); private {
+	header.Set("Cache-Control", "no-store")
+	if private {
 		header.Set("Cache-Control", "no-store, private")
 	}
 }

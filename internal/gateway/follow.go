@@ -24,7 +24,8 @@ func (p *plan) follow(id string, req *exchange.Request, resp *exchange.Response)
 		return nil, errNoJob
 	}
 	route := p.followed[job.Route]
-	if req.Observer = route.observer; route.guard.HasCORS() && guard.PreflightFor(req) != "" {
+	req.Observer = route.observer
+	if route.guard.HasCORS() && guard.PreflightFor(req) != "" {
 		return route, route.guard.Preflight(req, resp)
 	}
 	if !req.IsRead() {

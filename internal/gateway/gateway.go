@@ -41,7 +41,8 @@ func (g *Gateway) Handle(req *exchange.Request, resp *exchange.Response) {
 	g.begin(req)
 	asked := req.Target
 	route, err := g.serve(req, resp)
-	if finish(req, resp, err); route != nil {
+	finish(req, resp, err)
+	if route != nil {
 		route.dress(req, resp)
 	}
 	req.Target = asked // for the log

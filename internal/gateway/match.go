@@ -15,7 +15,8 @@ func (p *plan) match(req *exchange.Request) (*compiledRoute, error) {
 	if method := guard.PreflightFor(req); method != "" {
 		req.Method = method
 		found, ok, _ := p.routes.Match(req)
-		if req.Method = http.MethodOptions; ok && found.guard.HasCORS() {
+		req.Method = http.MethodOptions
+		if ok && found.guard.HasCORS() {
 			return found, nil
 		}
 	}

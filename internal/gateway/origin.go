@@ -22,7 +22,8 @@ type origin struct {
 
 // aim lets the request choose its server, while it still has all of its fields.
 func (o *origin) aim(req *exchange.Request) {
-	if req.Affinity = ""; o.affinity != nil && !o.affinity.Lacks(req) {
+	req.Affinity = ""
+	if o.affinity != nil && !o.affinity.Lacks(req) {
 		req.Affinity = o.affinity.Expand(req)
 	}
 }
@@ -39,7 +40,8 @@ func (o *origin) Serve(req *exchange.Request, resp *exchange.Response) (err erro
 	if out.Target, err = o.target.For(req); err != nil {
 		return err
 	}
-	if out.Header = o.fields.Append(out.Header, req.Header, req); o.bodiless && !out.Body.Empty() {
+	out.Header = o.fields.Append(out.Header, req.Header, req)
+	if o.bodiless && !out.Body.Empty() {
 		out.Body = exchange.Body{}
 		out.Header.Del("Content-Type", "Content-Encoding", "Expect", "Trailer")
 	}

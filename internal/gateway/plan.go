@@ -3,9 +3,7 @@ package gateway
 import (
 	"cmp"
 	"context"
-	"slices"
 
-	"github.com/weirproxy/weir/client"
 	"github.com/weirproxy/weir/internal/compose"
 	"github.com/weirproxy/weir/internal/compress"
 	"github.com/weirproxy/weir/internal/config"
@@ -13,7 +11,6 @@ import (
 	"github.com/weirproxy/weir/internal/exchange"
 	"github.com/weirproxy/weir/internal/filter"
 	"github.com/weirproxy/weir/internal/guard"
-	"github.com/weirproxy/weir/internal/httpcache"
 	"github.com/weirproxy/weir/internal/route"
 	"github.com/weirproxy/weir/internal/stores"
 	"github.com/weirproxy/weir/internal/upstream"
@@ -112,7 +109,8 @@ func (g *Gateway) arrange(b *basis) *plan {
 	for name, r := range b.config.Routes {
 		for _, pattern := range r.Match {
 			compiled := g.compile(p, name, pattern)
-			if p.routes.Add(pattern, compiled); r.Merge != nil {
+			p.routes.Add(pattern, compiled)
+			if r.Merge != nil {
 				pages[compiled] = r
 			}
 		}
@@ -121,36 +119,6 @@ func (g *Gateway) arrange(b *basis) *plan {
 		compiled.page = compose.NewPage(r.Merge, compiled.pattern, r.Params.Of(compiled.pattern), func(part *config.Part) exchange.Handler { return p.routeOf(part) })
 	}
 	return p
-}
-
-func (p *plan) warmer() *httpcache.Warmer {
-	warmer := new(httpcache.Warmer)
-	for name, r := range p.config.Routes {
-		for _, location := range r.Cache.Warm {
-			for _, site := range p.sitesOf(location, r.Match) {
-				req, found := p.resolve(site)
-				if found != nil && found.name == name && cmp.Or(found.switched.Mode, client.Normal) == client.Normal {
-					found.main.origin.aim(req)
-					warmer.Add(found.main.cache, req, location.Host == "")
-				}
-			}
-		}
-	}
-	return warmer
-}
-
-// sitesOf returns the URLs that a location stands for: a bare path is on each pattern's host, under each
-// scheme that weir listens with.
-func (p *plan) sitesOf(l config.Location, patterns []route.Pattern) (urls []config.Location) {
-	for _, pattern := range patterns {
-		for _, listener := range p.config.Listen {
-			url := config.Location{Scheme: cmp.Or(l.Scheme, listener.Scheme()), Host: cmp.Or(l.Host, pattern.Host, p.OwnHost), Target: l.Target}
-			if !slices.Contains(urls, url) {
-				urls = append(urls, url)
-			}
-		}
-	}
-	return urls
 }
 
 // resolve returns the GET for a location, and its route if it has one.

@@ -1,11 +1,8 @@
 package gateway
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -87,27 +84,4 @@ func (p *plan) withKeyed(urls []config.Location) (_ []config.Location, shared bo
 		}
 	}
 	return urls, shared
-}
-
-// Refetch fills the cache for a path, on each route that has it under some host. It reports whether a failure is
-// part of an upstream's outage.
-func (g *Gateway) Refetch(ctx context.Context, path string) (outage bool, err error) {
-	p, done := g.plan.Load(), map[*compiledRoute]bool{}
-	for _, host := range append([]string{p.OwnHost}, p.routes.Hosts()...) {
-		req, found := p.resolve(config.Location{Host: host, Target: path})
-		if found == nil || done[found] || found.main.cache == nil || found.main.cache.Off {
-			continue
-		}
-		if done[found] = true; cmp.Or(found.switched.Mode, client.Normal) != client.Normal {
-			continue // an operator keeps its backend from being asked, and the copy is stale for when that ends
-		}
-		found.main.origin.aim(req)
-		if fault := found.main.cache.Refresh(ctx, req); fault != nil {
-			outage, err = p.upstreams[found.main.origin.name].IsFailing(), fault
-		}
-	}
-	if len(done) == 0 {
-		return false, &client.Error{Status: http.StatusNotFound, Detail: "no route takes a GET for " + path + " and caches it"}
-	}
-	return outage, err
 }

@@ -57,7 +57,8 @@ type limitedBody struct {
 
 func (b *limitedBody) Read(p []byte) (int, error) {
 	n, err := b.Stream.Read(p)
-	if b.read += config.Size(n); b.read > b.limit {
+	b.read += config.Size(n)
+	if b.read > b.limit {
 		return 0, bodyTooLarge(b.limit)
 	}
 	return n, err

@@ -92,7 +92,8 @@ func (c *cors) allow(req *exchange.Request, resp *exchange.Response) bool {
 	if origin == "" {
 		return false
 	}
-	if resp.Header.Add("Access-Control-Allow-Origin", origin); c.Credentials {
+	resp.Header.Add("Access-Control-Allow-Origin", origin)
+	if c.Credentials {
 		resp.Header.Add("Access-Control-Allow-Credentials", "true")
 	}
 	return true

@@ -45,7 +45,8 @@ func (e *escort) read(b []byte) (int, error) {
 	if n > 0 {
 		err = cmp.Or(e.pass.pay(e.client, n), err)
 	}
-	if e.left -= int64(n); e.left == 0 || err != nil {
+	e.left -= int64(n)
+	if e.left == 0 || err != nil {
 		e.ended.Do(e.pass.leave)
 	}
 	return n, err

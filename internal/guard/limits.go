@@ -102,7 +102,8 @@ func (l *limiter) keyOf(req *exchange.Request) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		if value = withoutBearer(value); ref.Source != template.IP && value != "" {
+		value = withoutBearer(value)
+		if ref.Source != template.IP && value != "" {
 			key = append(binary.AppendUvarint(key, uint64(len(value))), value...)
 		} else {
 			address := network(req.Addr)
@@ -149,7 +150,8 @@ func onlyValue(ref template.Ref, req *exchange.Request) (first string, err error
 
 // network returns what counts as one client: an IPv4 address, or the /64 that an IPv6 subscriber gets.
 func network(addr netip.Addr) (bytes [16]byte) {
-	if bytes = addr.As16(); addr.Is6() {
+	bytes = addr.As16()
+	if addr.Is6() {
 		clear(bytes[8:])
 	}
 	return bytes

@@ -72,7 +72,8 @@ func (c *Conn) take(frame http2.Frame) error {
 	case *http2.MetaHeadersFrame:
 		return c.takeHeaders(f, s)
 	case *http2.DataFrame:
-		if c.received += int(f.Length); c.received >= connWindow/16 {
+		c.received += int(f.Length)
+		if c.received >= connWindow/16 {
 			_ = c.frames.WriteWindowUpdate(0, uint32(c.received))
 			c.received = 0
 		}
@@ -113,7 +114,8 @@ func (c *Conn) takeSettings(f *http2.SettingsFrame) error {
 		return s.Valid()
 	})
 	for _, s := range c.streams {
-		if s.window += c.streamsWindow - before; s.window > maxWindow {
+		s.window += c.streamsWindow - before
+		if s.window > maxWindow {
 			err = errFlowControl
 		} else if s.window > 0 && c.streamsWindow > before {
 			s.moved.Broadcast()
@@ -129,12 +131,14 @@ func (c *Conn) takeSettings(f *http2.SettingsFrame) error {
 func (c *Conn) takeWindow(f *http2.WindowUpdateFrame, s *Stream) error {
 	if f.StreamID == 0 {
 		c.moved.Broadcast()
-		if c.window += int64(f.Increment); c.window > maxWindow {
+		c.window += int64(f.Increment)
+		if c.window > maxWindow {
 			return errFlowControl
 		}
 	} else if s != nil {
 		s.moved.Broadcast()
-		if s.window += int64(f.Increment); s.window > maxWindow {
+		s.window += int64(f.Increment)
+		if s.window > maxWindow {
 			return fault(http2.ErrCodeFlowControl)
 		}
 	}
@@ -160,7 +164,8 @@ func (c *Conn) takeHeaders(f *http2.MetaHeadersFrame, s *Stream) error {
 	}
 	s = &Stream{conn: c, id: f.StreamID, Head: f, window: c.streamsWindow, HasBody: !f.StreamEnded()}
 	s.moved.L, s.requestEnded = &c.mu, !s.HasBody
-	if c.lastID, c.streams[s.id] = s.id, s; c.running < maxStreams {
+	c.lastID, c.streams[s.id] = s.id, s
+	if c.running < maxStreams {
 		c.running++
 		spawn(s)
 	} else {

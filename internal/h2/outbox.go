@@ -50,7 +50,8 @@ func (o *outbox) add(p []byte) {
 		o.waiting = batches.Get().(*[]byte)
 		*o.waiting = (*o.waiting)[:0]
 	}
-	if *o.waiting = append(*o.waiting, p...); !o.sending {
+	*o.waiting = append(*o.waiting, p...)
+	if !o.sending {
 		o.sending = true
 		spawn(o)
 	}
@@ -68,7 +69,8 @@ func (o *outbox) run() {
 		c.mu.Unlock()
 		_, err := c.link.Write(*batch)
 		batches.Put(batch)
-		if c.mu.Lock(); err != nil {
+		c.mu.Lock()
+		if err != nil {
 			o.waiting, o.err = nil, err
 			c.arm()
 		}

@@ -103,7 +103,8 @@ func (s *Stream) WriteData(data []byte, end bool) (n int, err error) {
 		for err == nil {
 			var sent int
 			sent, err = s.writeSome(data[n:step], end && step == len(data), due)
-			if n += sent; n == step {
+			n += sent
+			if n == step {
 				break
 			}
 		}

@@ -55,7 +55,8 @@ func (s *Stream) finish() (next *Stream) {
 	isClosed := func() bool { return c.streams[s.id] == nil }
 	if !isClosed() {
 		code := http2.ErrCodeInternal // so that a cut body does not look whole
-		if s.discardBody(); s.responseEnded {
+		s.discardBody()
+		if s.responseEnded {
 			code = http2.ErrCodeNo
 			await(&s.moved, clock.Now().Add(lingerFor), isClosed)
 		}

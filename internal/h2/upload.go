@@ -51,7 +51,8 @@ func (s *Stream) takeTrailer(f *http2.MetaHeadersFrame) error {
 
 // giveBack lets the client send so much more.
 func (s *Stream) giveBack(n int) {
-	if s.owed += n; s.owed >= streamWindow/4 && !s.requestEnded && !s.Gone() {
+	s.owed += n
+	if s.owed >= streamWindow/4 && !s.requestEnded && !s.Gone() {
 		_ = s.conn.frames.WriteWindowUpdate(s.id, uint32(s.owed))
 		s.owed = 0
 	}
@@ -72,7 +73,8 @@ func (s *Stream) Read(p []byte) (n int, err error) {
 		return 0, ErrGone
 	}
 	n, _ = s.body.Read(p) // its end is not the request's
-	if s.giveBack(n); s.requestEnded && s.body.Len() == 0 {
+	s.giveBack(n)
+	if s.requestEnded && s.body.Len() == 0 {
 		err = io.EOF
 	}
 	return n, err

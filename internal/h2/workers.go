@@ -4,11 +4,11 @@ import "time"
 
 type task interface{ run() }
 
-// A new goroutine would spend a fifth of a request on growing its stack, so one that is done stays for more.
-var (
-	idleWorkers = make(chan task)
-	workerRests = time.Second
-)
+// A new goroutine would first have to grow its stack, so one that is done stays for more. Each task is waited for by
+// its connection, and an idle worker holds nothing and ends by itself.
+var idleWorkers = make(chan task)
+
+const workerRests = time.Second
 
 func spawn(t task) {
 	select {

@@ -73,7 +73,8 @@ func (b *BodyReader) Read(p []byte) (n int, err error) {
 		n, b.err = b.r.Read(p)
 	default:
 		n, b.err = b.r.Read(p[:min(int64(len(p)), b.left)])
-		if b.left -= int64(n); b.left == 0 {
+		b.left -= int64(n)
+		if b.left == 0 {
 			b.err = io.EOF
 		} else if errors.Is(b.err, io.EOF) {
 			b.err = io.ErrUnexpectedEOF

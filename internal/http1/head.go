@@ -189,7 +189,8 @@ func cutFields(lines, proto string, length int, header *exchange.Header) (Framin
 			if options != "" {
 				f.Value = options + "," + f.Value
 			}
-			if options = f.Value; len(options) > maxOptionsSize || strings.Count(options, ",") > maxOptions {
+			options = f.Value
+			if len(options) > maxOptionsSize || strings.Count(options, ",") > maxOptions {
 				return framing, SyntaxError("the connection field is too long")
 			}
 		case f.Is("Upgrade"):

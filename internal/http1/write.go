@@ -111,7 +111,8 @@ func WriteStream(w Conn, head []byte, body exchange.Stream, chunked bool) (sent 
 			return sent, nil, err
 		}
 		head = nil
-		if sent += int64(n); ended {
+		sent += int64(n)
+		if ended {
 			return sent, nil, nil
 		}
 		if err != nil {

@@ -32,7 +32,8 @@ func (r *read) answer() {
 		return
 	}
 	body, grew := r.compressor.Form(o.body, coding)
-	if resp.Body = exchange.Whole(body); grew > 0 {
+	resp.Body = exchange.Whole(body)
+	if grew > 0 {
 		r.store.cache.Grow(strings.Clone(r.key), r.entry, grew)
 	}
 	if ranged && coding == compress.Identity && rangeStillApplies(req.Header, resp.Header) {

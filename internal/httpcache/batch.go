@@ -42,7 +42,8 @@ func (b *batch) split(req *exchange.Request) (l idList, err error) {
 		list := exchange.UnescapeQuery(pair.Value())
 		l.ids = slices.Grow(l.ids, min(strings.Count(list, ",")+1, b.Max))
 		for id := range strings.SplitSeq(list, ",") {
-			if id = exchange.Trim(id); id == "" || seen[id] || seen == nil && slices.Contains(l.ids, id) {
+			id = exchange.Trim(id)
+			if id == "" || seen[id] || seen == nil && slices.Contains(l.ids, id) {
 				continue
 			}
 			if l.ids = append(l.ids, id); len(l.ids) > b.Max {

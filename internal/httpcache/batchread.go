@@ -56,11 +56,13 @@ const maxKeysSize = 1 << 20
 // gather finds each item, unless there is a reason why the request must go through whole.
 func (b *batchRead) gather() (why reason, err error) {
 	b.status = exchange.CacheStatus{Outcome: exchange.Hit, TTL: maxSeconds}
-	if why = b.excludes(b.req, b.class); why != "" && len(b.ids) > 0 {
+	why = b.excludes(b.req, b.class)
+	if why != "" && len(b.ids) > 0 {
 		return why, nil
 	}
 	for round := 0; ; round++ {
-		if why = b.lookUp(); why != "" || len(b.missing) == 0 {
+		why = b.lookUp()
+		if why != "" || len(b.missing) == 0 {
 			return why, nil
 		}
 		if why, err = b.fill(); why != "" || err != nil || round > 0 {
@@ -88,11 +90,13 @@ func (b *batchRead) lookUp() reason {
 			return why
 		}
 		left, outcome := b.freshness()
-		if b.items[i] = b.entry; outcome == exchange.NoOutcome {
+		b.items[i] = b.entry
+		if outcome == exchange.NoOutcome {
 			b.missing, b.wants = append(b.missing, i), append(b.wants, b.want())
 			continue
 		}
-		if b.status.TTL = min(b.status.TTL, int64(left/time.Second)); outcome == exchange.Stale && b.mayRefresh() {
+		b.status.TTL = min(b.status.TTL, int64(left/time.Second))
+		if outcome == exchange.Stale && b.mayRefresh() {
 			aging, refreshes = append(aging, id), append(refreshes, b.want())
 		}
 	}
@@ -117,8 +121,10 @@ func (b *batchRead) fill() (reason, error) {
 	}
 	b.now = time.Now()
 	for n, result := range results {
-		if b.entry = result.Entry; result.Err != nil {
-			if b.entry = result.Stale; !b.canServeStale() {
+		b.entry = result.Entry
+		if result.Err != nil {
+			b.entry = result.Stale
+			if !b.canServeStale() {
 				return "", result.Err
 			}
 			b.warn("serving a stale copy", b.req, result.Err)
@@ -210,14 +216,16 @@ func (b *batchRead) splice() {
 			body = append(body, o.body.Plain()...)
 		}
 	}
-	if body = append(body, brackets[1]); b.batch.Items != "" {
+	body = append(body, brackets[1])
+	if b.batch.Items != "" {
 		body = append(body, '}')
 	}
 	resp.Scratch.Keep(body)
 	resp.Status, resp.Body, resp.Cache, resp.Spliced, resp.IsJSON = http.StatusOK, exchange.Whole(body), b.status, true, true
 	resp.Header.Add("Content-Type", "application/json")
 	b.addVary(b.req, &resp.Header)
-	if terms.Describe(b.req, resp); b.stale {
+	terms.Describe(b.req, resp)
+	if b.stale {
 		resp.Degrade(exchange.DegradedStale)
 	}
 }

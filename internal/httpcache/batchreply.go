@@ -43,7 +43,8 @@ func (r *batchReply) parse() error {
 	}
 	coding, _ := compress.Of(r.resp.Header) // an unknown one is not JSON
 	body, err := compress.Decode(coding, r.resp.Body.Bytes, limit)
-	if body = bytes.TrimPrefix(body, []byte("\uFEFF")); err != nil || !exchange.IsJSON(body) {
+	body = bytes.TrimPrefix(body, []byte("\uFEFF"))
+	if err != nil || !exchange.IsJSON(body) {
 		return cmp.Or(err, misshapen("is not JSON"))
 	}
 	all := gjson.ParseBytes(body)

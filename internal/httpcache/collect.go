@@ -43,7 +43,8 @@ func (f *fetch) file() *filing {
 	}
 	e := &entry{Value: object{status: resp.Status, terms: f.terms, share: 1 - f.Jitter*rand.Float64()}, Began: f.began}
 	o := &e.Value
-	if o.edition = f.edition; !f.trimmed && o.lifetime == 0 && !resp.Header.Has("ETag") {
+	o.edition = f.edition
+	if !f.trimmed && o.lifetime == 0 && !resp.Header.Has("ETag") {
 		o.askedBy = f.fingerprint()
 	}
 	if resp.Reason != http.StatusText(resp.Status) {
@@ -95,7 +96,8 @@ func (f *fetch) collect() (*entry, error) {
 	select {
 	case err := <-done:
 		if why, ok := errors.AsType[overflow](err); ok {
-			if f.why = reason(why); f.why == noRoom && filing.check {
+			f.why = reason(why)
+			if f.why == noRoom && filing.check {
 				return nil, errNoRoomToCheck
 			}
 			return nil, f.relay()

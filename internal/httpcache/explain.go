@@ -49,7 +49,8 @@ func (s *Stage) Explain(req *exchange.Request, status exchange.CacheStatus) *cli
 			time.Sleep(5 * time.Millisecond)
 		}
 		r, _ = s.look(req)
-		if e.Key, e.Tags = r.keyParts(), r.userTags(); r.stored() != nil && why == "" {
+		e.Key, e.Tags = r.keyParts(), r.userTags()
+		if r.stored() != nil && why == "" {
 			e.Stored, e.Why = true, r.terms()
 			return e
 		} else if r.entry != nil {
@@ -60,7 +61,8 @@ func (s *Stage) Explain(req *exchange.Request, status exchange.CacheStatus) *cli
 		}
 	}
 	why = cmp.Or(why, failed)
-	if e.Reason, e.Why = string(why), sentences[why]; why == hasCredentials && !s.trimmed {
+	e.Reason, e.Why = string(why), sentences[why]
+	if why == hasCredentials && !s.trimmed {
 		e.Why = "the request has Authorization, and the reply is not public, s-maxage or must-revalidate"
 	} else if why == noFreshness && s.trimmed {
 		e.Why = "the route's ttl is not for this status; have the backend send max-age, or give the route cache.negative for a 404"
@@ -127,7 +129,8 @@ func (r *read) keyParts() (parts []client.Note) {
 	}
 	values := strings.Split(key, "\x00")
 	site := strings.SplitN(values[0], "\n", 3)
-	if add("scheme", site[0]); !r.Ignore.Host {
+	add("scheme", site[0])
+	if !r.Ignore.Host {
 		add("host", strings.Replace(site[1], "\r", " as ", 1))
 	}
 	add("path and query", site[2])

@@ -97,14 +97,16 @@ func (f *fetch) ask() error {
 	f.req.Shared = f.flight != nil && !own
 	err := f.origin.Serve(f.outbound(f.req, f.whole, f.validating), resp)
 	f.req.Shared, f.now = false, resp.Arrived
-	if ask.arrived = f.now; err != nil {
+	ask.arrived = f.now
+	if err != nil {
 		return err
 	}
 
 	status := resp.Status
 	if f.whole && status == http.StatusNotModified {
 		stored := f.validating
-		if f.validating = nil; stored == nil {
+		f.validating = nil
+		if stored == nil {
 			return errStrayNotModified
 		}
 		if !stored.confirmedBy(resp.Header) || f.store.cache.Dropped(f.entry) {
@@ -248,7 +250,8 @@ func (f *fetch) dependsOn() []string {
 	names := varyNames(f.resp.Header)
 	switch f.resp.Status {
 	case http.StatusUnauthorized, http.StatusForbidden, http.StatusFound, http.StatusSeeOther, http.StatusTemporaryRedirect:
-		if names = append(names, "cookie"); f.req.Credential != "" {
+		names = append(names, "cookie")
+		if f.req.Credential != "" {
 			names = append(names, strings.ToLower(f.req.Credential))
 		}
 	}

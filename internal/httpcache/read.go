@@ -65,7 +65,8 @@ func (r *read) find(key string) {
 			}
 			return
 		}
-		if key = r.req.Scratch.Join(key, more); len(r.entry.Value.vary) > 0 {
+		key = r.req.Scratch.Join(key, more)
+		if len(r.entry.Value.vary) > 0 {
 			r.resp.Cache.Forward = "vary-miss"
 		}
 	}
@@ -145,7 +146,8 @@ func (r *read) adopt() {
 	if o := &e.Value; r.Valid.IsSet() && o.status/100 == 2 && r.batch == nil {
 		valid, _ = r.Valid.Holds(template.Subject{Status: o.status, Header: o.header, Body: o.body.Plain()})
 	}
-	if r.entry = e; valid && !r.store.cache.Dropped(e) {
+	r.entry = e
+	if valid && !r.store.cache.Dropped(e) {
 		r.store.cache.Put(key, e, old)
 		return
 	}

@@ -50,7 +50,8 @@ func (r *read) want() cache.Want[object] {
 	}
 	if r.tier != nil {
 		sum := sha256.Sum256([]byte(r.sharedPrefix + r.key[len(r.prefix):]))
-		if w.Name = base64.RawURLEncoding.EncodeToString(sum[:24]); r.shard.String() != "" {
+		w.Name = base64.RawURLEncoding.EncodeToString(sum[:24])
+		if r.shard.String() != "" {
 			w.Name += "{" + url.PathEscape(r.shard.Expand(r.req)) + "}"
 		}
 	}
@@ -64,7 +65,8 @@ func (r *read) askTier(flight *cache.Flight[object]) *entry {
 		return nil
 	}
 	r.tier.Lead([]*cache.Flight[object]{flight}, func([]*cache.Flight[object]) {})
-	if r.now = time.Now(); flight.Shared {
+	r.now = time.Now()
+	if flight.Shared {
 		found, _ := flight.Result()
 		return found
 	}

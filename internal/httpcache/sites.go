@@ -44,7 +44,8 @@ func (s *sites) add(name, target string, req *exchange.Request) {
 
 // learnSite notes the host of a request that has missed.
 func (r *read) learnSite() {
-	if r.store.sites.add(r.routeTag, "", r.req); len(r.warmPaths) == 0 {
+	r.store.sites.add(r.routeTag, "", r.req)
+	if len(r.warmPaths) == 0 {
 		return
 	}
 	if i := slices.Index(r.warmPaths, r.KeyedTarget(r.req)); i >= 0 {

@@ -54,7 +54,8 @@ func (s *spool) fill() ([]byte, error) {
 		n, err = s.origin.Read(buf[len(buf):cap(buf)])
 		buf = buf[:len(buf)+n]
 		s.mu.Lock()
-		if s.buf = buf; s.givenUp && err == nil {
+		s.buf = buf
+		if s.givenUp && err == nil {
 			err = overflow(tooSlow)
 		}
 		s.mu.Unlock()
@@ -74,7 +75,8 @@ func (s *spool) grow(buf []byte) ([]byte, error) {
 	if size == exchange.Unknown {
 		size = min(max(4<<10, 2*int64(len(buf))), limit+1)
 	}
-	if size = max(size, 1); size <= int64(len(buf)) || s.length > limit {
+	size = max(size, 1)
+	if size <= int64(len(buf)) || s.length > limit {
 		return nil, overflow(tooLarge)
 	}
 	if !s.store.spooling.take(size - s.held) {
@@ -89,7 +91,8 @@ func (s *spool) grow(buf []byte) ([]byte, error) {
 func (s *spool) stop(why error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.end = why; !s.overflowed() || s.closed {
+	s.end = why
+	if !s.overflowed() || s.closed {
 		s.origin.Close()
 		s.release()
 	}
@@ -151,7 +154,8 @@ func (s *spool) Trailer() exchange.Header { return s.origin.Trailer() }
 func (s *spool) Close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.closed = true; s.overflowed() {
+	s.closed = true
+	if s.overflowed() {
 		s.origin.Close()
 		s.release()
 	}

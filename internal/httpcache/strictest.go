@@ -30,12 +30,14 @@ func (s *Strictest) Add(header exchange.Header, age time.Duration) {
 	s.restrict(d, &left)
 	if header.Has("CDN-Cache-Control") {
 		targeted := parseDirectives(header, "CDN-Cache-Control")
-		if s.restrict(targeted, &left); targeted.maxAge != unset {
+		s.restrict(targeted, &left)
+		if targeted.maxAge != unset {
 			left = min(left, targeted.maxAge)
 		}
 	}
 	stated, _ := cutSeconds(header.Get("Age"))
-	if left = max(left-stated-age, 0); !s.any || left < s.left {
+	left = max(left-stated-age, 0)
+	if !s.any || left < s.left {
 		s.any, s.left = true, left
 	}
 	s.Private = s.Private || header.Has("Set-Cookie")

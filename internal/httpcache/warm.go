@@ -32,7 +32,8 @@ type warmTarget struct {
 // looks after the same target on the hosts that clients turn out to use. The stage must not be
 // serving yet.
 func (w *Warmer) Add(stage *Stage, req *exchange.Request, bare bool) {
-	if req.Target = stage.KeyedTarget(req); bare {
+	req.Target = stage.KeyedTarget(req)
+	if bare {
 		stage.warmPaths = append(stage.warmPaths, req.Target)
 	}
 	w.targets = append(w.targets, warmTarget{stage, req, bare})
@@ -110,7 +111,8 @@ func (w *Warmer) warm(ctx context.Context, r *read) error {
 	if err := r.refresh(flight); err != nil {
 		return err
 	}
-	if r.find(r.key); r.stored() != nil && !r.staleAt(r.entry).After(time.Now()) {
+	r.find(r.key)
+	if r.stored() != nil && !r.staleAt(r.entry).After(time.Now()) {
 		return errNeverFresh
 	}
 	return nil

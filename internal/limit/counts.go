@@ -30,7 +30,8 @@ func (c *Counts) Leave(key uint64) {
 	shard := &c.shards[key%shards]
 	shard.Lock()
 	defer shard.Unlock()
-	if shard.byKey[key]--; shard.byKey[key] == 0 {
+	shard.byKey[key]--
+	if shard.byKey[key] == 0 {
 		delete(shard.byKey, key)
 	}
 }

@@ -42,7 +42,8 @@ func (h *histogram) metric(desc *prometheus.Desc, labels ...string) prometheus.M
 	var count uint64
 	buckets := map[float64]uint64{}
 	for i := range h.counts {
-		if count += h.counts[i].Load(); i < len(bounds) {
+		count += h.counts[i].Load()
+		if i < len(bounds) {
 			buckets[bounds[i].Seconds()] = count
 		}
 	}

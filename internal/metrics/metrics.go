@@ -40,7 +40,8 @@ func (t *traffic) observe(status int, err *exchange.Error, took time.Duration) {
 func (t *traffic) Totals() (requests, failures uint64) {
 	for status := range t.statuses {
 		n := t.statuses[status].Load()
-		if requests += n; status/100 == 5 {
+		requests += n
+		if status/100 == 5 {
 			failures += n
 		}
 	}

@@ -59,7 +59,8 @@ func (p *Pattern) UnmarshalText(text []byte) error {
 	}
 	p.text = strings.TrimSpace(p.Method + " " + words[0])
 	host, path, _ := strings.Cut(words[0], "/")
-	if p.Host = strings.ToLower(host); host != "" && (!ValidHost(host) || Hostname(host) != host) {
+	p.Host = strings.ToLower(host)
+	if host != "" && (!ValidHost(host) || Hostname(host) != host) {
 		return fmt.Errorf("%q is not a host name; leave out any scheme, port or wildcard", host)
 	}
 	if strings.Contains(path, "?") {

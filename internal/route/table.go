@@ -46,7 +46,8 @@ func (t *Table[T]) Add(p Pattern, value T) (T, bool) {
 		case param:
 			n = n.paramChild(s)
 		}
-		if ends = &n.exact; s.kind == rest || s.kind == subtree {
+		ends = &n.exact
+		if s.kind == rest || s.kind == subtree {
 			ends, added.captures = &n.tail, s.kind == rest
 		}
 	}
@@ -166,7 +167,8 @@ func (s *search[T]) choose(ends []end[T]) *end[T] {
 	}
 	if best == nil {
 		for _, e := range ends {
-			if s.allowed = append(s.allowed, e.method); e.method == "GET" {
+			s.allowed = append(s.allowed, e.method)
+			if e.method == "GET" {
 				s.allowed = append(s.allowed, "HEAD")
 			}
 		}

@@ -21,7 +21,8 @@ func (c *Conn) Read(p []byte) (int, error) {
 		c.startPause()
 	}
 	var err error
-	if c.in.buf = p; !c.attending {
+	c.in.buf = p
+	if !c.attending {
 		err = c.whenReadable(c.in.step)
 	} else if !c.readStep(c.fd) {
 		err = ErrNothingYet

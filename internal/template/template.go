@@ -95,7 +95,8 @@ func (t Template) Lacks(req *exchange.Request) bool {
 // Append appends the template's text, with what value returns in place of each reference.
 func (t Template) Append(b []byte, value func(Ref) string) []byte {
 	for i, literal := range t.literals {
-		if b = append(b, literal...); i < len(t.refs) {
+		b = append(b, literal...)
+		if i < len(t.refs) {
 			b = append(b, value(t.refs[i])...)
 		}
 	}

@@ -51,7 +51,8 @@ func (s *KeySet) Close() {
 	s.running.Wait()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.budget.SetBurst(0); s.fetched != nil {
+	s.budget.SetBurst(0)
+	if s.fetched != nil {
 		close(s.fetched)
 	}
 }

@@ -85,7 +85,8 @@ func (v *Verifier) parse(token string, known *keys) (expires time.Time, err erro
 		if t.Header["crit"] != nil { // RFC 7515, 4.1.11
 			return nil, errCritical
 		}
-		if asked = true; v.published == nil {
+		asked = true
+		if v.published == nil {
 			return v.key, nil
 		}
 		return known.fitting(t), nil

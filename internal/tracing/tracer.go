@@ -56,7 +56,8 @@ func (t *Tracer) use(cfg *config.Tracing, version string) {
 	if old != nil && reflect.DeepEqual(old.config, cfg) {
 		return
 	}
-	if t.current.Store(t.newProvider(cfg, version)); old != nil {
+	t.current.Store(t.newProvider(cfg, version))
+	if old != nil {
 		t.retiring.Go(func() {
 			ctx, cancel := context.WithTimeout(context.Background(), flushWithin)
 			defer cancel()

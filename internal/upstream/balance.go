@@ -76,7 +76,8 @@ func (u *Upstream) inTurn(fit []*member) *server {
 	defer u.turns.Unlock()
 	best, total := fit[0], 0
 	for _, m := range fit {
-		if m.credit += m.weight; m.credit > best.credit {
+		m.credit += m.weight
+		if m.credit > best.credit {
 			best = m
 		}
 		total += m.weight

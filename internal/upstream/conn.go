@@ -72,7 +72,8 @@ func (c *conn) roundTrip(call *call, now time.Time) error {
 		c.upload = &upload{conn: c, body: body, timeout: timeout}
 	}
 	if call.client() != nil {
-		if c.socket.Watch(req.Client, now); c.hot {
+		c.socket.Watch(req.Client, now)
+		if c.hot {
 			c.socket.ExpectAnswer()
 		}
 	}
@@ -129,7 +130,8 @@ func (c *conn) receive(call *call) error {
 	reusable := !framing.Close
 	announced := framing.Length
 	bodiless := req.Method == http.MethodHead || exchange.HasNoBody(resp.Status)
-	if c.mayTrail = bodiless || c.server.tls != nil; bodiless {
+	c.mayTrail = bodiless || c.server.tls != nil
+	if bodiless {
 		framing = http1.Framing{}
 	} else if announced == exchange.Unknown && !framing.Chunked {
 		reusable = false
@@ -141,7 +143,8 @@ func (c *conn) receive(call *call) error {
 		}
 	}
 	if body, ok := c.arrivedWhole(framing, &resp.Scratch); ok {
-		if resp.Body = body; bodiless {
+		resp.Body = body
+		if bodiless {
 			resp.Body.Length = announced
 		}
 		c.finish(reusable, resp.Arrived)

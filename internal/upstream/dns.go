@@ -78,7 +78,8 @@ func (u *Upstream) follow(ctx context.Context, name string, cfg config.DNS) {
 		limited, cancel := context.WithTimeout(ctx, lookupTimeout)
 		addrs, err := resolver.LookupNetIP(limited, "ip", name)
 		cancel()
-		if wait = cfg.Every; err != nil {
+		wait = cfg.Every
+		if err != nil {
 			wait = min(wait, retryLookup)
 		}
 		u.learn(ctx, name, addrs, err)

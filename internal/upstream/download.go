@@ -19,7 +19,8 @@ type download struct {
 func (d *download) Read(p []byte) (int, error) {
 	d.pace.resume()
 	n, err := d.BodyReader.Read(p)
-	if d.pace.wait(n); err != nil && !d.Whole() {
+	d.pace.wait(n)
+	if err != nil && !d.Whole() {
 		err = bodyError(err)
 	}
 	return n, err

@@ -75,7 +75,8 @@ func (s *server) putIdle(c *conn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.idle = append(s.idle, c)
-	if s.trim(len(s.idle) - s.maxIdle); s.reaper == nil && len(s.idle) > 0 {
+	s.trim(len(s.idle) - s.maxIdle)
+	if s.reaper == nil && len(s.idle) > 0 {
 		s.reaper = time.AfterFunc(idleTimeout/4, s.expire)
 	}
 }
@@ -93,7 +94,8 @@ func (s *server) expire() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.trim(sort.Search(len(s.idle), func(i int) bool { return time.Since(s.idle[i].idleSince) < idleTimeout }))
-	if s.reaper = nil; len(s.idle) > 0 {
+	s.reaper = nil
+	if len(s.idle) > 0 {
 		s.reaper = time.AfterFunc(idleTimeout/4, s.expire)
 	}
 }

@@ -20,7 +20,8 @@ func (u *Upstream) Status() client.UpstreamStatus {
 		Name: u.metrics.Name, Retries: u.metrics.Retries.Load(), Shed: u.metrics.Shed(),
 		Breaker: u.breaker.State(time.Now()).String(), Pool: u.bulkhead.Status(), Latency: u.metrics.Latency(),
 	}
-	if status.Requests, status.Errors = u.metrics.Totals(); v.config.Breaker.Off {
+	status.Requests, status.Errors = u.metrics.Totals()
+	if v.config.Breaker.Off {
 		status.Breaker = "off"
 	}
 	for _, m := range v.members {

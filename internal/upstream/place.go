@@ -36,7 +36,8 @@ func (p *place) leased() *lease {
 // measure records how long the backend took to answer, from when it had the whole request.
 func (p *place) measure(sent, answered time.Time) {
 	l := p.lease
-	if p.latency = answered.Sub(sent); l != nil {
+	p.latency = answered.Sub(sent)
+	if l != nil {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		if !l.uploaded.IsZero() {
@@ -123,7 +124,8 @@ func (p *pace) resume() {
 		return
 	}
 	running := p.timer.Stop()
-	if p.left -= clock.Now().Sub(p.since); !running || p.left <= 0 {
+	p.left -= clock.Now().Sub(p.since)
+	if !running || p.left <= 0 {
 		p.timer = nil
 		p.lease.forfeit()
 	}
@@ -152,7 +154,8 @@ func (b *pacedBody) Read(p []byte) (_ int, err error) {
 		b.pace.wait(b.last)
 	}
 	b.last, err = b.Stream.Read(p)
-	if b.pace.resume(); errors.Is(err, io.EOF) {
+	b.pace.resume()
+	if errors.Is(err, io.EOF) {
 		b.lease.mu.Lock()
 		defer b.lease.mu.Unlock()
 		b.lease.uploaded = clock.Now()

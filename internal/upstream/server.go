@@ -48,7 +48,8 @@ type server struct {
 
 func newServer(url config.ServerURL, address config.Address, settings config.UpstreamTLS) *server {
 	s := &server{url: url, address: address, name: url.String(), hash: xxhash.Sum64String(url.Addr + " " + address.Addr)}
-	if s.passive.Abrupt = true; url.TLS {
+	s.passive.Abrupt = true
+	if url.TLS {
 		s.tls = settings.Client(url)
 	}
 	return s
@@ -61,7 +62,8 @@ func (s *server) isAt(address config.Address) bool {
 // roundTrip makes one attempt, and leaves the time of its end in the call.
 func (s *server) roundTrip(c *call) error {
 	err := s.send(c)
-	if c.now = c.resp.Arrived; err != nil {
+	c.now = c.resp.Arrived
+	if err != nil {
 		c.now = clock.Now()
 	}
 	return err

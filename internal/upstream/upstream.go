@@ -62,7 +62,8 @@ func New(cfg *config.Upstream, previous *Upstream, m *metrics.Upstream) *Upstrea
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	old := u.config
-	if u.config = cfg; cfg.Pool != old.Pool {
+	u.config = cfg
+	if cfg.Pool != old.Pool {
 		u.pool = cfg.Pool
 	}
 	if !slices.ContainsFunc(old.Servers, func(s config.Server) bool { return u.lists(s.URL) }) {

@@ -121,7 +121,8 @@ func (c *conn) serveReady() (done bool) {
 		}
 		c.idle.Store(false)
 		t := c.begin()
-		if t.headArrived = http1.HasHead(c.reader); !t.headArrived || t.read() != nil || t.upload != nil || t.req.Upgrade != "" {
+		t.headArrived = http1.HasHead(c.reader)
+		if !t.headArrived || t.read() != nil || t.upload != nil || t.req.Upgrade != "" {
 			return true
 		}
 		if !t.run() {

@@ -92,13 +92,15 @@ func (c *conn) handshake(settings *tls.Config) (protocol string, err error) {
 		defer exchange.Recover(&err)
 		err = secured.Handshake()
 	}()
-	if <-done; err != nil {
+	<-done
+	if err != nil {
 		c.server.failedHandshakes.Add(1)
 		return "", errNoRequest
 	}
 	c.link, c.scheme = secured, "https"
 	c.reader.Reset(secured)
-	if protocol = secured.ConnectionState().NegotiatedProtocol; protocol != "" && !slices.Contains(settings.NextProtos, protocol) {
+	protocol = secured.ConnectionState().NegotiatedProtocol
+	if protocol != "" && !slices.Contains(settings.NextProtos, protocol) {
 		return "", errNoRequest // a CA's challenge, which the handshake has answered
 	}
 	return protocol, nil

@@ -6,8 +6,6 @@ import (
 	"net/http"
 	"os"
 	"strings"
-	"sync/atomic"
-	"time"
 
 	"github.com/weirproxy/weir/internal/clock"
 	"github.com/weirproxy/weir/internal/config"
@@ -87,44 +85,3 @@ func readError(err error, part string) error {
 		return exchange.Refuse(http.StatusBadRequest, "malformed request %s: %v", part, err)
 	}
 }
-
-// An upload is a request body on its way in. It may be read and closed by different goroutines.
-type upload struct {
-	http1.BodyReader
-	turn          *turn
-	closed, whole atomic.Bool
-}
-
-var errUploadClosed = errors.New("the request body is no longer wanted")
-
-func (u *upload) Read(p []byte) (int, error) {
-	t := u.turn
-	if t.expectsContinue {
-		t.Inform(http.StatusContinue, nil)
-	}
-	t.socket.SetReadPause(t.limits.BodyTimeout)
-	if u.closed.Load() {
-		return 0, errUploadClosed
-	}
-	n, err := u.BodyReader.Read(p)
-	switch {
-	case u.Whole():
-		u.whole.Store(true)
-	case u.closed.Load():
-		err = errUploadClosed
-	case err != nil:
-		err = readError(err, "body")
-	}
-	return n, err
-}
-
-// Close interrupts a Read that is waiting for the client.
-func (u *upload) Close() error {
-	u.closed.Store(true)
-	return u.turn.socket.SetReadDeadline(time.Now())
-}
-
-// Watch does nothing: a read from a client fails by itself when the client leaves.
-func (u *upload) Watch(exchange.Client) {}
-
-func (u *upload) unread() bool { return u != nil && !u.whole.Load() }

@@ -17,7 +17,8 @@ func (c *conn) serveHTTP2() {
 	c.socket.WriteTimeout = limits.SendTimeout
 	c.idle.Store(false)
 	multiplexed := h2.NewConn(c.link, c, 4*(int(limits.MaxHeader)+http1.HeadSlack)) // which leaves room to answer 431
-	if c.h2.Store(multiplexed); c.server.draining.Load() {
+	c.h2.Store(multiplexed)
+	if c.server.draining.Load() {
 		multiplexed.GoAway(grace)
 	}
 	if multiplexed.Serve() {
@@ -49,7 +50,8 @@ func (c *conn) Serve(in *h2.Stream) {
 	req, resp := &s.req, &s.resp
 	c.introduce(req, s)
 	err := s.readRequest()
-	if s.Head = nil; err != nil { // a few bytes on the wire can make it large, and the client decides how long this takes
+	s.Head = nil
+	if err != nil { // a few bytes on the wire can make it large, and the client decides how long this takes
 		c.server.handler.Reject(req, resp, err)
 	} else {
 		c.server.handler.Handle(req, resp)
@@ -101,7 +103,8 @@ func (s *stream) send() (err error) {
 
 func (s *stream) sendPiece(piece []byte, end bool) error {
 	n, err := s.WriteData(piece, end)
-	if s.resp.Sent += int64(n); err != nil {
+	s.resp.Sent += int64(n)
+	if err != nil {
 		return exchange.ErrClientGone
 	}
 	return nil
