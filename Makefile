@@ -1,7 +1,7 @@
 # It and what it checks are built as weir is, for the same reason as below.
 GOLANGCI_LINT ?= CGO_ENABLED=0 GOFLAGS="-trimpath $$(go env GOFLAGS)" go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
-.PHONY: build dist generate test fuzz lint dashboard conformance faults bench
+.PHONY: build dist generate test fuzz lint dashboard conformance faults soak bench
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/weir ./cmd/weir
@@ -36,6 +36,11 @@ faults:
 	go test ./e2e -run '^TestFault' -v -count 1 -timeout 1h -kills $(KILLS) $(FAULTFLAGS)
 	CGO_ENABLED=0 go test -trimpath ./e2e -run '$(BUS_TESTS)' -count 1 -forwarded cluster
 	CGO_ENABLED=0 go test -trimpath ./e2e/faults -v -count 1 -timeout 2h -long -rounds $(ROUNDS) $(SYSTEMFLAGS)
+
+# Mixed traffic with reloads, purges and backend faults. Trends are judged from 30m on.
+SOAKTIME ?= 30m
+soak:
+	CGO_ENABLED=0 go test -trimpath ./e2e/soak -run TestSoak -v -count 1 -timeout 0 -length $(SOAKTIME)
 
 # Each fuzzer in turn. The tests run only their seeds, which include all that they have found.
 FUZZTIME ?= 1m
