@@ -69,9 +69,10 @@ func (s *soak) sample() func(context.Context, int) error {
 	var weirSpent, ownSpent float64
 	return func(_ context.Context, n int) error {
 		_, err := s.weir.read("/debug/pprof/heap?gc=1")
+		_, again := s.weir.read("/debug/pprof/heap?gc=1") // a sync.Pool outlasts one collection
 		metrics, reading := s.weir.read("/metrics")
 		var usage syscall.Rusage
-		err = errors.Join(err, reading, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+		err = errors.Join(err, again, reading, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
 		metric := func(name string) float64 {
 			_, rest, _ := strings.Cut(metrics, "\n"+name+" ")
 			text, _, _ := strings.Cut(rest, "\n")
@@ -88,7 +89,9 @@ func (s *soak) sample() func(context.Context, int) error {
 		add(heap, metric("go_memstats_heap_alloc_bytes")/mb)
 		add(goroutines, metric("go_goroutines"))
 		add(descriptors, metric("process_open_fds"))
-		add(disk, folderSize(s.weir.path("weir-data"))/mb)
+		count, size := survey(s.weir.path("weir-data"))
+		add(disk, size/mb)
+		add(files, count)
 		weirNow, ownNow := metric("process_cpu_seconds_total"), time.Duration(usage.Utime.Nano()+usage.Stime.Nano()).Seconds()
 		if n > 0 {
 			add(weirCPU, 100*(weirNow-weirSpent)/time.Since(last).Seconds())
@@ -100,13 +103,13 @@ func (s *soak) sample() func(context.Context, int) error {
 	}
 }
 
-// folderSize passes over the files that go while it counts.
-func folderSize(dir string) (size float64) {
+// survey passes over the files that go while it counts.
+func survey(dir string) (count, size float64) {
 	_ = filepath.Walk(dir, func(_ string, info fs.FileInfo, err error) error {
 		if err == nil && !info.IsDir() {
-			size += float64(info.Size())
+			count, size = count+1, size+float64(info.Size())
 		}
 		return nil
 	})
-	return size
+	return count, size
 }

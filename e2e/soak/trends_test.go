@@ -17,6 +17,7 @@ const (
 	goroutines  = "goroutines"
 	descriptors = "descriptors"
 	disk        = "data MB"
+	files       = "files"
 	hits        = "hit p99 ms"
 	control     = "control p99 ms"
 	weirCPU     = "weir CPU %"
@@ -38,6 +39,7 @@ var columns = []column{
 	{name: goroutines, quantile: 0.5, slack: 10},
 	{name: descriptors, quantile: 0.5, slack: 10},
 	{name: disk, quantile: 1, share: 0.1, slack: 2}, // files go whole, so only the peaks compare
+	{name: files, quantile: 0.5, slack: 20},
 	{name: hits, quantile: 0.99, share: 0.5, control: control},
 	{name: control, quantile: 0.99},
 	{name: weirCPU, quantile: 0.5, share: 0.2, control: loadCPU},
@@ -110,7 +112,7 @@ func TestDriftFindsWhatGrows(t *testing.T) {
 	}
 	must(t, growing())
 	must(t, growing(hits, control, weirCPU, loadCPU))
-	for _, name := range []string{resident, heap, goroutines, descriptors, disk, hits, weirCPU} {
+	for _, name := range []string{resident, heap, goroutines, descriptors, disk, files, hits, weirCPU} {
 		if err := growing(name); err == nil || !strings.HasPrefix(err.Error(), name) {
 			t.Errorf("growth in %s gives %v", name, err)
 		}
