@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"strconv"
 	"sync"
@@ -16,6 +17,7 @@ func (s *soak) messages() []activity {
 		{name: "publishes", rate: 10, do: s.publish},
 		{name: "publishes with idempotency keys", rate: 5, do: s.publishTwice},
 		{name: "publishes by a route", rate: 2, do: s.post("/signups", http.StatusCreated, "pulled", "pushed")},
+		{name: "batches of messages", rate: 1, do: s.publishBatch},
 		{name: "queued writes", rate: 3, do: s.post("/work/orders", http.StatusAccepted, "orders")},
 		{name: "jobs", rate: 3, do: s.job},
 		{name: "listeners", rate: 0.5, do: s.listen},
@@ -76,6 +78,20 @@ func (s *soak) publishTwice(ctx context.Context, n int) error {
 	s.ledger.confirm(body, "pulled", "pushed")
 	second, err := s.weir.api.Publish(ctx, "soak.keyed", body, key)
 	return errors.Join(err, equal("the repeat", second, client.Published{ID: first.ID, Duplicate: true}))
+}
+
+// publishBatch writes enough keys and delayed bytes that the store's files fill and go within a window. With less,
+// a first file takes the whole run to fill, which looks like a leak.
+func (s *soak) publishBatch(ctx context.Context, n int) error {
+	batch := []client.Publication{{Topic: "bulk", BodyBase64: make([]byte, 50<<10), Delay: "1500ms"}}
+	for i := range 500 {
+		batch = append(batch, client.Publication{Topic: "bulk", Body: []byte("1"), IdempotencyKey: fmt.Sprint(n, ".", i)})
+	}
+	published, err := s.weir.api.PublishBatch(ctx, batch...)
+	for _, p := range published.Results {
+		err = errors.Join(err, p.Err(), equal("being a duplicate", p.Duplicate, false))
+	}
+	return errors.Join(err, equal("the count", len(published.Results), len(batch)))
 }
 
 // post sends a note to a route that stores it, whatever the backend's health.

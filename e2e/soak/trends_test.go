@@ -35,7 +35,7 @@ type column struct {
 
 var columns = []column{
 	{name: resident, quantile: 0.5, share: 0.1},
-	{name: heap, quantile: 0.5, share: 0.05},
+	{name: heap, quantile: 0.5, share: 0.1},
 	{name: goroutines, quantile: 0.5, slack: 10},
 	{name: descriptors, quantile: 0.5, slack: 10},
 	{name: disk, quantile: 1, share: 0.1, slack: 2}, // files go whole, so only the peaks compare

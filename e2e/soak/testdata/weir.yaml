@@ -41,6 +41,7 @@ groups:
   pulled: {topics: ["soak.*"], retry: &retry {attempts: 100, backoff: 100ms, max_backoff: 1s}}
   pushed: {topics: ["soak.*"], qos: 2, push: {upstream: app, path: /work/pushed}, retry: *retry}
   doomed: {topics: [soak.signup], push: {upstream: app, path: /refuse}, retry: *retry}
+  bulk: {topics: [bulk], qos: 2, purge: [bulk]}
   purging: {topics: [soak.keyed], purge: ["cold:{body.n}"]}
   passing-{{.Generation}}: {topics: [soak.keyed], push: {upstream: "app-{{.Generation}}", path: /echo}}
 
