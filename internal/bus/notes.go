@@ -79,7 +79,7 @@ func (b *Bus) saveNotes() error {
 	for g, n := range noted {
 		g.noted = n
 	}
-	return nil
+	return b.notes.Compact(len(b.roster.Load().groups)) // the shelf's mark is saved by the same goroutine
 }
 
 // A noting says when a group's notes were saved, and whether there were any.

@@ -110,6 +110,9 @@ func (d *demo) attend(ctx context.Context, c *console) (err error) {
 		case <-ctx.Done():
 			return nil
 		case <-seconds.C:
+			if time.Since(last) < time.Second/2 { // a late tick is followed at once by the next
+				continue
+			}
 			d.measure(time.Since(last))
 			last = time.Now()
 			err = c.show(d.state(), *d.figures.Load())

@@ -50,12 +50,13 @@ func (s *Stage) Explain(req *exchange.Request, status exchange.CacheStatus) *cli
 		}
 		r, _ = s.look(req)
 		e.Key, e.Tags = r.keyParts(), r.userTags()
-		if r.stored() != nil && why == "" {
+		switch {
+		case r.stored() != nil && why == "":
 			e.Stored, e.Why = true, r.terms()
 			return e
-		} else if r.entry != nil {
+		case r.entry != nil:
 			why = cmp.Or(why, r.entry.Value.note)
-		} else if why == "" && time.Since(began) > longPatience-time.Second {
+		case why == "" && time.Since(began) > longPatience-time.Second:
 			e.Why = "the body is still arriving after " + spell(longPatience) + "; a node stores it if it comes whole"
 			return e
 		}

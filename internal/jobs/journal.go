@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"maps"
 	"slices"
 	"sync"
 
@@ -40,11 +41,16 @@ func (c *cachedJournal) keep(seq uint64, data []byte) {
 }
 
 func (c *cachedJournal) trim(through uint64) error {
-	err := c.Trim(through)
-	if err == nil {
-		c.trimmed = through
+	if err := c.Trim(through); err != nil {
+		return err
 	}
-	return err
+	c.trimmed = through
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, records := range []map[uint64][]byte{c.young, c.old} {
+		maps.DeleteFunc(records, func(seq uint64, _ []byte) bool { return seq <= through })
+	}
+	return nil
 }
 
 // records returns the data of those that have not been dropped.

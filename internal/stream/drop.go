@@ -24,6 +24,32 @@ func (j *Journal) Trim(through uint64) (err error) {
 	return err
 }
 
+// spareSubjects is how many empty ones are never worth a compaction.
+const spareSubjects = 8
+
+// Compact forgets the subjects of a [Latest] journal whose record is empty, once they outnumber the most that can be
+// in use. Each may keep a file of its own. Dropping such a record alone would let a crash bring back the one that it
+// has replaced, so the others are written again and all before them goes. Nothing may be appended meanwhile.
+func (j *Journal) Compact(inUse int) error {
+	if len(j.Subjects()) <= 2*inUse+spareSubjects {
+		return nil
+	}
+	last := j.Last()
+	var kept []Record
+	for r, err := range j.Read(0, last, ">").All() {
+		if err != nil {
+			return err
+		}
+		if len(r.Data) > 0 {
+			kept = append(kept, r)
+		}
+	}
+	if err := j.Append(kept...); err != nil {
+		return err
+	}
+	return j.Trim(last)
+}
+
 // Shift drops records that are the oldest of their subject, if there are any.
 func (j *Journal) Shift(oldest []Record) error {
 	if len(oldest) == 0 {

@@ -198,3 +198,27 @@ func TestTrimmingAndCrashesLoseNothing(t *testing.T) {
 		})
 	}
 }
+
+func TestDeletedGroupsLeaveNothingAndStayDeleted(t *testing.T) {
+	t.Parallel()
+	r := enginetest.NewRig(t, Open)
+	r.Declare("kept", "a")
+	ids := r.Fill("a", 3, 10)
+	r.Ack("kept", r.Expect("kept", ids...)[1])
+	for i := range 30 {
+		name := fmt.Sprint("gone", i)
+		r.Declare(name, "a")
+		r.Delete(name)
+	}
+	r.Await(func() error {
+		if subjects := r.Engine.(*Engine).positions.Subjects(); len(subjects) > 10 {
+			return fmt.Errorf("%d positions are stored", len(subjects))
+		}
+		return nil
+	})
+	crash(t, r)
+	if n := len(r.Engine.(*Engine).queues); n != 1 {
+		t.Errorf("%d groups are there after a crash", n)
+	}
+	r.Expect("kept", ids[0], ids[2])
+}

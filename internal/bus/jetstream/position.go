@@ -125,3 +125,13 @@ func (e *Engine) saveAnd(look func()) (err error) {
 	}
 	return err
 }
+
+// forgetDeleted gives back the room of the empty positions that deleted groups leave.
+func (e *Engine) forgetDeleted() error {
+	e.saving.Lock()
+	defer e.saving.Unlock()
+	e.mu.Lock()
+	groups := len(e.queues)
+	e.mu.Unlock()
+	return e.positions.Compact(groups)
+}

@@ -2,6 +2,7 @@ package jetstream
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"slices"
 	"time"
@@ -32,7 +33,7 @@ func (e *Engine) maintain(ctx context.Context) {
 	for tick := 1; clock.Sleep(ctx, saveEvery, nil); tick++ {
 		err := e.save()
 		if err == nil && tick%savesPerTrim == 0 {
-			err = t.round(e)
+			err = errors.Join(t.round(e), e.forgetDeleted())
 		}
 		if err != nil && failure == nil {
 			slog.Error("cannot save what the groups have acked", "error", err)
