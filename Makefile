@@ -15,10 +15,11 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 dist:
 	packaging/dist.sh "$(DIST)" $(PLATFORMS)
 
-# Tests run with the race detector, but for those that measure memory, fill disks or put clusters through faults, which would
-# take minutes under it. Those are built as weir is, so that nothing is compiled again. It allocates, so all counts are made without.
-HEAVY = ^TestFaults.*(Disk|Room|Fsync)|^TestSystem|^TestRabbitMQ|Memory(IsBounded|LevelsOff)|BoundsMemory|Quorum|DeadNode|Strands|DoesNotFit|ForwardedPull
-PLAIN = $(sort ./e2e/faults/ $(dir $(shell grep -rlE --include='*_test.go' --exclude-dir=bench '^func Test\w*(Allocates|Memory)' .)))
+# Tests run with the race detector, but for those that measure memory, fill disks, make surges or put clusters through faults,
+# which would take minutes under it. Those are built as weir is, so that nothing is compiled again. It allocates, so all counts are made without.
+HEAVY = ^TestFaults.*(Disk|Room|Fsync)|^TestSystem|^TestRabbitMQ|Memory(IsBounded|LevelsOff)|BoundsMemory|Quorum|DeadNode|Strands|DoesNotFit|ForwardedPull|$(SURGES)
+SURGES = DemoSale|Surge|FindsItsLimit|LosesNoTraffic|ColdStart
+PLAIN = $(sort ./e2e/faults/ ./internal/bulkhead/ $(dir $(shell grep -rlE --include='*_test.go' --exclude-dir=bench '^func Test\w*(Allocates|Memory)' .)))
 GOTEST = go test -vet=off -parallel 4
 test:
 	$(GOTEST) -race -skip '$(HEAVY)' ./...
