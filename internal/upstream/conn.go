@@ -151,6 +151,7 @@ func (c *conn) receive(call *call) error {
 		return nil
 	}
 	body := &download{BodyReader: http1.NewBodyReader(c.reader, framing), conn: c, reusable: reusable}
+	body.cutByBuffer = c.server.tls == nil && !framing.Chunked && c.reader.Buffered() > c.reader.Size()/2
 	if resp.Header.IsEventStream() {
 		_ = c.socket.SetReadDeadline(time.Time{}) // events may be far apart
 	} else {

@@ -13,12 +13,22 @@ type download struct {
 	http1.BodyReader
 	conn     *conn
 	reusable bool
-	pace     pace // between reads, the client is what it waits for
+	// cutByBuffer says that the first piece may have ended only for want of room, and that any byte after it is body.
+	cutByBuffer bool
+	pace        pace // between reads, the client is what it waits for
 }
 
 func (d *download) Read(p []byte) (int, error) {
 	d.pace.resume()
 	n, err := d.BodyReader.Read(p)
+	if d.cutByBuffer && err == nil && n < len(p) {
+		d.cutByBuffer = false
+		if pending, _ := d.conn.socket.Probe(); pending { // which costs far less than a second write to the client
+			var more int
+			more, err = d.BodyReader.Read(p[n:])
+			n += more
+		}
+	}
 	d.pace.wait(n)
 	if err != nil && !d.Whole() {
 		err = bodyError(err)
