@@ -58,7 +58,7 @@ func verifyOriginTraffic(sc site, requests, served int) error {
 	case sc.Missing && served < requests*3/4:
 		return fmt.Errorf("only %d of %d requests missed the cache", served, requests)
 	case sc.Missing:
-	case sc.hits && served > min(sc.Keys, requests/1000): // Among many keys, HAProxy fails to keep a few.
+	case sc.hits && served > min(sc.Keys, requests/1000): // Among many keys, a few may not have been stored.
 		return fmt.Errorf("%d of %d requests missed the cache", served, requests)
 	case !sc.hits && served < requests:
 		return fmt.Errorf("only %d of %d requests reached the origin", served, requests)

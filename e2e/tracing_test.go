@@ -222,6 +222,7 @@ func TestWithTracingOffACallersTraceIsCarriedAsItIs(t *testing.T) {
 }
 
 func TestACollectorThatHangsHoldsUpNothing(t *testing.T) {
+	t.Parallel()
 	asked := make(chan struct{}, 100)
 	hanging := startServer(t, func(_ http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
@@ -229,7 +230,7 @@ func TestACollectorThatHangsHoldsUpNothing(t *testing.T) {
 		<-r.Context().Done()
 	})
 	c, h := startCollector(t), startHook(t, func(hooked, http.Header) int { return 0 })
-	u := startBus(t, "tracing: {otlp: %q}\n"+tracedShop, hanging, h.url)
+	u := &busUser{weir: startWeir(t, "tracing: {otlp: %q}\n"+tracedShop, hanging, h.url), t: t}
 	u.shops("GET /a", "", nil, "^200")
 	<-asked
 	u.shops("GET /a", "", nil, "^200")
