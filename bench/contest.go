@@ -55,8 +55,17 @@ type entrant struct {
 	setup
 }
 
+// A labelList has the words for how a row differs from the plain one.
+type labelList []string
+
+func (l *labelList) addIf(applies bool, text string) {
+	if applies {
+		*l = append(*l, text)
+	}
+}
+
 func (e entrant) String() string {
-	labels := []string{e.name, e.Protocol, e.Guard, e.Pool, e.Merge, e.Store, e.Policy, e.Memory, e.Trace}
+	labels := labelList{e.name, e.Protocol, e.Guard, e.Pool, e.Merge, e.Store, e.Policy, e.Memory, e.Trace}
 	labels = slices.Concat(labels, e.words(), e.labels())
 	return strings.Join(slices.DeleteFunc(labels, func(label string) bool { return label == "" }), ", ")
 }

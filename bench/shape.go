@@ -24,27 +24,21 @@ type shape struct {
 
 const kb, mb = 1 << 10, 1 << 20
 
-func (s shape) words() []string {
-	var words []string
-	say := func(applies bool, text string) {
-		if applies {
-			words = append(words, text)
-		}
-	}
-	say(s.Body >= mb, fmt.Sprint(s.Body/mb, " MB"))
-	say(s.Body >= kb && s.Body < mb, fmt.Sprint(s.Body/kb, " KB"))
-	say(s.Body > 0 && s.Body < kb, fmt.Sprint(s.Body, " B"))
-	say(s.Passed, "passed through")
-	say(s.Browser, "a browser's header")
-	say(s.Routes > 0, counted(s.Routes, "route"))
-	say(s.Clients > 0, counted(s.Clients, "connection"))
-	say(s.Keys > 0, counted(s.Keys, "key"))
-	say(s.Missing, "misses with eviction")
-	say(s.Logged, "access log")
-	say(s.Purging, "a storm of purges")
-	say(s.Sample != "", "tracing "+s.Sample)
-	say(s.Cores > 0, counted(s.Cores, "core"))
-	return words
+func (s shape) words() (l labelList) {
+	l.addIf(s.Body >= mb, fmt.Sprint(s.Body/mb, " MB"))
+	l.addIf(s.Body >= kb && s.Body < mb, fmt.Sprint(s.Body/kb, " KB"))
+	l.addIf(s.Body > 0 && s.Body < kb, fmt.Sprint(s.Body, " B"))
+	l.addIf(s.Passed, "passed through")
+	l.addIf(s.Browser, "a browser's header")
+	l.addIf(s.Routes > 0, counted(s.Routes, "route"))
+	l.addIf(s.Clients > 0, counted(s.Clients, "connection"))
+	l.addIf(s.Keys > 0, counted(s.Keys, "key"))
+	l.addIf(s.Missing, "misses with eviction")
+	l.addIf(s.Logged, "access log")
+	l.addIf(s.Purging, "a storm of purges")
+	l.addIf(s.Sample != "", "tracing "+s.Sample)
+	l.addIf(s.Cores > 0, counted(s.Cores, "core"))
+	return l
 }
 
 func (s shape) clients() int { return cmp.Or(s.Clients, connections) }

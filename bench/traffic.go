@@ -23,26 +23,20 @@ type traffic struct {
 	CommitDelay int    // How long PostgreSQL waits for more commits to share a sync, in microseconds.
 }
 
-func (t traffic) labels() []string {
-	var labels []string
-	label := func(applies bool, text string) {
-		if applies {
-			labels = append(labels, text)
-		}
-	}
-	label(t.Arrangement != "", t.Arrangement)
-	label(t.Publishers > 0, counted(t.Publishers, "publisher"))
-	label(t.Keyed, "keys")
-	label(t.Concurrency > 0, fmt.Sprint(t.Concurrency, " at a time"))
-	label(t.Rate > 0, fmt.Sprint(t.Rate, "/s"))
-	label(t.Groups > 0, counted(t.Groups, "group"))
-	label(t.OwnTopics, "a topic each")
-	label(t.Connections > 0, counted(t.Connections, "connection"))
-	label(t.Coalesced, "coalesced")
-	label(t.Workers > 0, counted(t.Workers, "worker"))
-	label(t.PoolSize > 0, fmt.Sprint("pool of ", t.PoolSize))
-	label(t.CommitDelay > 0, fmt.Sprint("commit_delay ", t.CommitDelay))
-	return labels
+func (t traffic) labels() (l labelList) {
+	l.addIf(t.Arrangement != "", t.Arrangement)
+	l.addIf(t.Publishers > 0, counted(t.Publishers, "publisher"))
+	l.addIf(t.Keyed, "keys")
+	l.addIf(t.Concurrency > 0, fmt.Sprint(t.Concurrency, " at a time"))
+	l.addIf(t.Rate > 0, fmt.Sprint(t.Rate, "/s"))
+	l.addIf(t.Groups > 0, counted(t.Groups, "group"))
+	l.addIf(t.OwnTopics, "a topic each")
+	l.addIf(t.Connections > 0, counted(t.Connections, "connection"))
+	l.addIf(t.Coalesced, "coalesced")
+	l.addIf(t.Workers > 0, counted(t.Workers, "worker"))
+	l.addIf(t.PoolSize > 0, fmt.Sprint("pool of ", t.PoolSize))
+	l.addIf(t.CommitDelay > 0, fmt.Sprint("commit_delay ", t.CommitDelay))
+	return l
 }
 
 // task leaves out what need not match for two rows to be compared: tuning, and the keys that only weir has.

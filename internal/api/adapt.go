@@ -29,8 +29,8 @@ func adapt(h http.Handler) handler {
 			h.ServeHTTP(w, req)
 		}()
 		failure, gone := exchange.Await(c.Client, done)
-		cancel()
-		if gone != nil { // which ends a profile
+		cancel() // which ends a profile
+		if gone != nil {
 			failure = <-done
 		}
 		if failure != nil {

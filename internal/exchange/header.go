@@ -19,6 +19,11 @@ func (f Field) Is(name string) bool {
 // IsAny reports whether the field has one of these names.
 func (f Field) IsAny(names ...string) bool { return slices.ContainsFunc(names, f.Is) }
 
+// AsksForPart reports whether a request field can make the reply less than the whole response.
+func (f Field) AsksForPart() bool {
+	return f.Is("Range") || f.Is("If-Range") || f.Is("If-None-Match") || f.Is("If-Modified-Since")
+}
+
 // A Header is a message's fields in the order, and with the spelling, that they were sent in.
 type Header []Field
 

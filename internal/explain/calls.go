@@ -106,7 +106,7 @@ func (r *Record) whyNoField(f exchange.Field, edits *rewrite.Fields) string {
 		return "it is not stored"
 	case f.Is("Cookie") && cache.Ignore.Cookies.Match(f.Value):
 		return "cache.ignore.cookies names it"
-	case f.IsAny("Range", "If-Range", "If-None-Match", "If-Modified-Since"):
+	case f.AsksForPart():
 		return "the whole response is fetched, and weir answers that from it"
 	case f.Is(r.admitted.Credential):
 		return "auth has checked it, and it is not in the key"

@@ -26,7 +26,7 @@ func (b *batchRead) filling(ids []string, wants []cache.Want[object]) cache.Fill
 		list: idList{before: strings.Clone(b.before), after: strings.Clone(b.after)},
 	}
 	f.req.Client = exchange.Until{Context: b.store.open}
-	f.req.Header = slices.DeleteFunc(f.req.Header, asksForPart)
+	f.req.Header = slices.DeleteFunc(f.req.Header, exchange.Field.AsksForPart)
 	for i, id := range ids {
 		f.ids[wants[i].Key] = strings.Clone(id)
 	}

@@ -133,7 +133,7 @@ func (f *fetch) ask() error {
 func (f *fetch) isPart() bool {
 	status, header := f.resp.Status, f.req.Header
 	return status == http.StatusNotModified || status == http.StatusPartialContent || !f.whole &&
-		(f.req.Method == http.MethodHead || header.Has("Range") || f.trimmed && slices.ContainsFunc(header, asksForPart))
+		(f.req.Method == http.MethodHead || header.Has("Range") || f.trimmed && slices.ContainsFunc(header, exchange.Field.AsksForPart))
 }
 
 // decide settles the reply's fate.

@@ -7,11 +7,6 @@ import (
 	"github.com/weirproxy/weir/internal/template"
 )
 
-// asksForPart reports whether a request field can make the reply less than the whole response.
-func asksForPart(f exchange.Field) bool {
-	return f.Is("Range") || f.Is("If-Range") || f.Is("If-None-Match") || f.Is("If-Modified-Since")
-}
-
 // outbound returns the request to send for a read whose reply may be stored. With whole, it asks for
 // the whole response whatever the client asked for, unless stored turns out to be current.
 func (p *policy) outbound(req *exchange.Request, whole bool, stored *object) *exchange.Request {
@@ -25,7 +20,7 @@ func (p *policy) outbound(req *exchange.Request, whole bool, stored *object) *ex
 	}
 	for _, f := range req.Header {
 		switch {
-		case asksForPart(f):
+		case f.AsksForPart():
 			if !whole {
 				out.Header = append(out.Header, f)
 			}
@@ -67,7 +62,7 @@ func (p *policy) addKeyed(out, req *exchange.Request) {
 		case ref.Source == template.JWT, ref.Source == template.Cookie && p.keysHeader("Cookie"):
 		case readsCookies(ref):
 			p.addCookies(out, req, ref)
-		case !asksForPart(exchange.Field{Name: ref.Name}):
+		case !(exchange.Field{Name: ref.Name}).AsksForPart():
 			for value := range req.Header.Values(ref.Name) {
 				out.Header.Add(ref.Name, value)
 			}

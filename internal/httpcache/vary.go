@@ -95,7 +95,7 @@ func (p *policy) mismatch(o *object, req *exchange.Request, c class) string {
 	switch {
 	case o.note != "" && o.noteClass != c:
 		return [...]string{"\x03-", "\x03c", "\x03a", "\x03ca"}[c]
-	case o.note == partial && !slices.ContainsFunc(req.Header, asksForPart):
+	case o.note == partial && !slices.ContainsFunc(req.Header, exchange.Field.AsksForPart):
 		return "\x03w"
 	case o.note == "" && c&withAuthorization != 0 && !o.public:
 		return "\x03A"
@@ -138,7 +138,7 @@ func (r *read) fingerprint() uint64 {
 	var hash maphash.Hash
 	hash.SetSeed(fingerprintSeed)
 	for _, f := range r.req.Header {
-		if !asksForPart(f) && !f.Is(exchange.RequestID) && !f.IsTrace() && !f.Is("Cache-Control") {
+		if !f.AsksForPart() && !f.Is(exchange.RequestID) && !f.IsTrace() && !f.Is("Cache-Control") {
 			maphash.WriteComparable(&hash, f)
 		}
 	}

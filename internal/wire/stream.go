@@ -50,8 +50,8 @@ func (c *conn) Serve(in *h2.Stream) {
 	req, resp := &s.req, &s.resp
 	c.introduce(req, s)
 	err := s.readRequest()
-	s.Head = nil
-	if err != nil { // a few bytes on the wire can make it large, and the client decides how long this takes
+	s.Head = nil // a few bytes on the wire can make it large, and the client decides how long this takes
+	if err != nil {
 		c.server.handler.Reject(req, resp, err)
 	} else {
 		c.server.handler.Handle(req, resp)
